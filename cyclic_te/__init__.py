@@ -1,0 +1,51 @@
+"""Factor models and boosted trees for tables whose patterns drift."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, plot
+    from .cyclic.estimators import CyclicClassifier, CyclicRegressor
+    from .cyclic.terms import Term
+    from .evaluation import compare
+    from .gbdte.estimators import GBDTEClassifier, GBDTERegressor
+    from .persistence import load
+    from .transformer import Binner
+
+__all__ = [
+    "Binner",
+    "CyclicClassifier",
+    "CyclicRegressor",
+    "GBDTEClassifier",
+    "GBDTERegressor",
+    "Term",
+    "compare",
+    "datasets",
+    "load",
+    "plot",
+]
+
+# Imported on first use, so that a fit does not pay for matplotlib or statsmodels.
+_MODULES = ("basis", "datasets", "distributions", "losses", "plot", "priors", "smoothers")
+_HOMES = {
+    "Binner": "transformer",
+    "CyclicClassifier": "cyclic.estimators",
+    "CyclicRegressor": "cyclic.estimators",
+    "GBDTEClassifier": "gbdte.estimators",
+    "GBDTERegressor": "gbdte.estimators",
+    "Term": "cyclic.terms",
+    "compare": "evaluation",
+    "load": "persistence",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_MODULES})

@@ -1,0 +1,25 @@
+"""How every kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Serial and without the GIL: the threads are ours. No fastmath, which would make isnan false.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and cache on disk where a folder is writable.
+
+    A kernel calls only kernels of its own file: the cache does not notice changes in other files.
+    """
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper that is compiled into the kernels that call it."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

@@ -1,0 +1,13 @@
+"""Sizes past which a fit is refused before it allocates."""
+
+MAX_BINS = 65_000
+MAX_LEVELS = 20_000_000
+MAX_CELLS = 50_000_000
+MAX_BASIS_SIZE = 128
+MAX_SUMS = 1_000_000_000  # numbers in one term's or one tree level's table of sums
+MAX_TREE_DEPTH = 16
+
+
+def require_at_most(size: float, limit: int, what: str, remedy: str) -> None:
+    if size > limit:
+        raise ValueError(f"{what} is {size:,.0f}, above the limit of {limit:,}. {remedy}")
