@@ -6,6 +6,7 @@ MAX_CELLS = 50_000_000
 MAX_BASIS_SIZE = 128
 MAX_SUMS = 1_000_000_000  # numbers in one term's or one tree level's table of sums
 MAX_TREE_DEPTH = 16
+MAX_TREE_LEVELS = 65_000  # not refused: trees treat the rarer categories as one
 
 
 def require_at_most(size: float, limit: int, what: str, remedy: str) -> None:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..compiled import kernel
 from .columns import as_text, read_numbers
+from .search import locate, search_tree
 from .sketch import LevelSketch, NumberSketch
 from .table import Table
 from .time import TimeKind, as_dates, read_times, require_same_kind
@@ -28,7 +28,7 @@ def code_type(size: int) -> type[np.unsignedinteger[Any]]:
 
 
 class Bins:
-    """What numeric and categorical bins share. Bins compare by identity."""
+    """What numeric and categorical bins share."""
 
     name: Hashable
     weight: np.ndarray  # training weight of each regular bin
@@ -49,6 +49,11 @@ class Bins:
     @property
     def size(self) -> int:
         return self.missing + 2
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for bins that give equal codes; it names their codes wherever rows are held."""
+        raise NotImplementedError
 
     def labels(self) -> list[Any]:
         """A label for each code but `unseen`."""
@@ -77,8 +82,7 @@ class NumericBins(Bins):
     @classmethod
     def learn(cls, name: Hashable, sketch: NumberSketch, bins: int | Sequence[float], equidistant: bool = False,
               special: Sequence[float] = ()) -> "NumericBins":  # fmt: skip
-        regular = ~((sketch.low == sketch.high) & np.isin(sketch.low, special))
-        low, high, weight, mean = (part[regular] for part in (sketch.low, sketch.high, sketch.weight, sketch.mean))
+        low, high, weight, mean = sketch.low, sketch.high, sketch.weight, sketch.mean
         finite = np.isfinite(mean)
         if not isinstance(bins, int | np.integer):
             edges = np.asarray(bins, dtype=np.float64)
@@ -94,6 +98,10 @@ class NumericBins(Bins):
         single = np.bincount(bin_of_run, 1 + (low < high), n_bins) == 1
         centres = _centres(edges, bin_of_run[finite], mean[finite], weight[finite], n_bins)
         return cls(name, edges, centres, totals, single, tuple(special), sketch.time_kind)
+
+    @cached_property
+    def key(self) -> Hashable:
+        return self.name, self.edges.tobytes(), self.special
 
     def coarsened(self, n_bins: int) -> "NumericBins":
         """At most `n_bins` unions of these bins, of about equal weight."""
@@ -124,8 +132,7 @@ class NumericBins(Bins):
             values, kind = read_times(column, self.name)
             if not np.isnan(values).all():
                 require_same_kind(kind, self.time_kind, self.name)
-        codes = np.empty(len(values), np.uint16)
-        _search(read_only(values), self._search_tree, self.missing, codes)
+        codes = locate(values, self._search_tree, self.missing)
         if self.n_regular == 0:
             codes[codes != self.missing] = self.unseen
         for code, value in enumerate(self.special, start=self.n_regular):
@@ -134,10 +141,7 @@ class NumericBins(Bins):
 
     @cached_property
     def _search_tree(self) -> np.ndarray:
-        # NaN pads to a power of two: no value is at or above it.
-        padded = np.full(1 << len(self.edges).bit_length(), np.nan)
-        padded[: len(self.edges)] = self.edges
-        return padded
+        return search_tree(self.edges)
 
     def regular_labels(self) -> list[Any]:
         if self.n_regular == 0:
@@ -162,13 +166,6 @@ class NumericBins(Bins):
             if len(set(texts)) == len(texts):
                 break
         return texts
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A read-only view. Kernels see users' arrays only like this, which also saves a second compilation."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def equal_weight_cuts(weight: np.ndarray, n_bins: int) -> np.ndarray:
@@ -208,24 +205,6 @@ def _centres(edges: np.ndarray, bin_of: np.ndarray, mean: np.ndarray, weight: np
     return np.where(totals > 0, centres, (bounds[:-1] / 2 + bounds[1:] / 2)[:n_bins])
 
 
-@kernel
-def _search(values: np.ndarray, edges: np.ndarray, missing: int, codes: np.ndarray) -> None:
-    """Branch-free binary search, a step at a time over many rows so that the steps overlap."""
-    found = np.empty(256, np.uint64)
-    for start in range(0, len(values), 256):
-        part, out = values[start : start + 256], codes[start : start + 256]
-        for i in range(len(part)):
-            found[i] = 0
-        step = np.uint64(len(edges) >> 1)
-        while step:
-            back = step - np.uint64(1)
-            for i in range(len(part)):
-                found[i] += step * np.uint64(part[i] >= edges[found[i] + back])
-            step >>= np.uint64(1)
-        for i in range(len(part)):
-            out[i] = found[i] if part[i] == part[i] else np.uint64(missing)
-
-
 @dataclass(eq=False)
 class CategoryBins(Bins):
     """A bin for each category, matched by value."""
@@ -249,6 +228,10 @@ class CategoryBins(Bins):
             stray = levels[codes == listed.unseen].tolist()[0]
             raise ValueError(f"Column {name!r} holds {stray!r}, which the order in `bins` does not list. Add it.")
         return replace(listed, weight=np.bincount(codes, weight, len(order)), special=tuple(special))
+
+    @cached_property
+    def key(self) -> Hashable:
+        return self.name, tuple(self.levels) if self.ordered else len(self.levels), self.special
 
     def extended(self, sketch: LevelSketch) -> "CategoryBins":
         """These bins, followed by one for each new category. Old regular codes keep their meaning."""

@@ -25,7 +25,9 @@ class NumberSketch:
     time_kind: TimeKind = "number"
 
     @classmethod
-    def of(cls, values: np.ndarray, weight: np.ndarray | None, resolution: int = RESOLUTION) -> "NumberSketch":
+    def of(
+        cls, values: np.ndarray, weight: np.ndarray | None, resolution: int = RESOLUTION, time_kind: TimeKind = "number"
+    ) -> "NumberSketch":
         if weight is None:
             ordered, weights = np.sort(values), np.empty(0)
         else:
@@ -33,7 +35,8 @@ class NumberSketch:
             ordered, weights = values[order], weight[order]
         present = np.searchsorted(ordered, np.inf, side="right")
         runs, gap = _runs(ordered[:present], weights[:present], resolution)
-        return cls(*np.ascontiguousarray(runs.T), gap)  # type: ignore[call-arg]
+        low, high, total, mean = np.ascontiguousarray(runs.T)
+        return cls(low, high, total, mean, gap, time_kind)
 
     @classmethod
     def merge(cls, parts: Sequence["NumberSketch"], resolution: int = RESOLUTION) -> "NumberSketch":
@@ -41,11 +44,10 @@ class NumberSketch:
         if len(parts) == 1:
             return parts[0]
         means, weights = (np.concatenate([getattr(part, field) for part in parts]) for field in ("mean", "weight"))
-        merged = cls.of(means, weights, resolution)
+        merged = cls.of(means, weights, resolution, parts[0].time_kind)
         merged.low[0], merged.high[-1] = min(part.low[0] for part in parts), max(part.high[-1] for part in parts)
         exact = np.unique(np.concatenate([part.low[part.low == part.high] for part in parts]))
         merged.gap = min(*(part.gap for part in parts), np.diff(exact).min(initial=np.inf))
-        merged.time_kind = parts[0].time_kind
         return merged
 
     def moments(self) -> tuple[float, float]:

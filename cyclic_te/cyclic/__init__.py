@@ -1,0 +1,1 @@
+"""The factor model: terms, their solves, the cycle, interactions and estimators."""

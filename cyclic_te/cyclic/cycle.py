@@ -1,0 +1,171 @@
+"""Cyclic coordinate descent on
+
+    objective = Σ_rows weight · loss(y, score) + Σ_terms penalty(coefficients).
+
+A cycle takes the gradient and curvature of every row once, then solves each term in turn with the curvature held.
+Anderson mixing extrapolates from the last cycles. A point that raises the objective is taken back.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..engine import passes
+from ..engine.passes import Piece, Totals
+from ..engine.rows import Rows
+from ..losses import Loss
+from .memory import Remembered
+from .nesting import link_nested
+from .solver import Round, TermFit
+
+_MIXED_CYCLES = 6
+_CHOOSING_CYCLES = 2
+
+
+@dataclass
+class Schedule:
+    max_cycles: int = 200
+    tol: float = 1e-5
+    learning_rate: float | Callable[[int], float] = 1.0
+    aggregate: bool = True
+    learn: bool = True
+    signed: bool = False  # whether some row weights are negative
+    watch: Callable[["Descent", dict[str, float]], bool] | None = (
+        None  # sees each cycle's record; true stops the descent
+    )
+
+    def rate(self, cycle: int) -> float:
+        rate = self.learning_rate(cycle) if callable(self.learning_rate) else self.learning_rate
+        if not 0 < rate <= 1:
+            raise ValueError(f"learning_rate must be above 0 and at most 1, but is {rate!r} in cycle {cycle}.")
+        return rate if self.aggregate else 1.0
+
+
+class Descent:
+    """Fits `terms` on top of the rows' base score and `constant`. Afterwards the rows hold the final gradients."""
+
+    def __init__(self, rows: Rows, terms: Sequence[TermFit], loss: Loss, constant: float, schedule: Schedule,
+                 remembered: Remembered | None = None) -> None:  # fmt: skip
+        self.rows, self.terms, self.loss, self.constant, self.schedule = rows, terms, loss, constant, schedule
+        self.remembered = remembered
+        self.converged, self.cycles = False, 0
+        self._tries: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def run(self) -> "Descent":
+        schedule, terms = self.schedule, self.terms
+        roots, self.nesting = link_nested(self.rows, terms, self.remembered and self.remembered.nesting)
+        cold = not any(term.weights.any() for term in terms)
+        # Negative weights, held signs and remembered rows all put the solution off this objective's minimum.
+        signs = any(column.sign for term in terms for column in term.design.data)
+        guarded = not (schedule.signed or signs or self.remembered)
+        learning, learning_cycles = schedule.learn, -2.5 * np.log10(max(schedule.tol, 1e-16))
+        totals = self.refresh(learning)
+        # What rounding alone can gain. Only data with no noise get this far.
+        floor = 1e-24 * self._dispersion(totals) * totals.weight + 1e-28 * self.constant**2 * totals.curvature
+        while self.cycles < schedule.max_cycles and not self.converged:
+            if learning and totals.moments is not None:
+                self.loss = self.loss.tuned(totals.moments)
+                totals = self.refresh()
+            self.dispersion = self._dispersion(totals)
+            rate = schedule.rate(self.cycles) * self.loss.relaxation
+            now = Round(self.loss.link, self.dispersion, rate, learning, self.cycles < _CHOOSING_CYCLES)
+            for term in terms:
+                term.previous = term.coefficients
+            self._cycle(roots, now, first=cold and self.cycles == 0)
+            self.cycles += 1
+
+            change = max(now.gain - floor, 0.0) / (self.dispersion * totals.weight)
+            self.converged = change <= schedule.tol and not (learning and self.cycles == 1)
+            learning &= self.cycles < 3 or (change > 10 * schedule.tol and self.cycles < learning_cycles)
+            ceiling = totals.loss + self._penalty("previous") + 1e-11 * abs(totals.loss) if guarded else np.inf
+            self.totals = totals = self._advance(
+                ceiling, learning, mix=guarded and not self.converged and not (now.choose and now.learn)
+            )
+            objective = (totals.loss + self._penalty("coefficients")) / totals.weight
+            record = {"loss": totals.loss / totals.weight, "objective": objective, "change": change}
+            if schedule.watch and schedule.watch(self, record):
+                self.converged = True
+        return self
+
+    def _dispersion(self, totals: Totals) -> float:
+        if self.remembered:
+            totals = Totals(
+                *(new + old for new, old in zip(totals[:-1], self.remembered.totals[:-1], strict=True)), None
+            )
+        return totals.dispersion(self.loss, sum(term.degrees for term in self.terms))
+
+    def refresh(self, tune: bool = False) -> Totals:
+        pieces = [term.piece() for term in self.terms if term.weights.any()]
+        return Totals(*self.rows.sum(passes.refresh, self.loss, self.constant, pieces, tune))
+
+    def _penalty(self, coefficients: str) -> float:
+        return sum(float(term.penalty.evaluate(getattr(term, coefficients))[0].sum()) for term in self.terms)
+
+    def _cycle(self, roots: Sequence[TermFit], now: Round, first: bool) -> None:
+        # The first steps are large, and a curvature held through all of them would be far off.
+        exact = not self.schedule.aggregate or (first and now.link != "identity")
+        step: Piece | None = None
+        for term in roots:
+            for _ in range(8):
+                layout = term.cells.key, term.design, term.cells.size
+                sums = self.rows.sum(passes.cell_sums, *layout, step, self.loss if exact else None)
+                g, h = passes.unpack(sums, term.design.size)
+                if self.remembered:
+                    g, h = map(np.add, (g, h), self.remembered.sums(term, now.link))
+                if self.schedule.signed:
+                    term.drop_invalid(g, h, now.link)
+                if first and now.link == "log":
+                    _use_secant(g, h)
+                step = term.piece(term.update(g, h, now))
+                if self.schedule.aggregate or np.abs(step.weights).max() < 1e-3:
+                    break
+
+    def _advance(self, ceiling: float, tune: bool, mix: bool) -> Totals:
+        """Move to the mixed point, or else to the cycle's end, or else part of the way there."""
+        ends = [term.coefficients for term in self.terms]
+        if not mix:
+            self._tries.clear()
+        elif self._mix():
+            totals = self.refresh(tune)
+            if totals.loss + self._penalty("coefficients") <= ceiling:
+                return totals
+            del self._tries[:-1]
+            for term, end in zip(self.terms, ends, strict=True):
+                term.set_coefficients(end)
+        for _ in range(30):
+            totals = self.refresh(tune)
+            if totals.loss + self._penalty("coefficients") <= ceiling and np.isfinite(totals.squared_gradient):
+                break
+            self._tries.clear()
+            for term in self.terms:
+                term.set_coefficients((term.previous + term.coefficients) / 2)
+        return totals
+
+    def _mix(self) -> bool:
+        """Anderson mixing: go to the blend of recent cycles' ends whose blended steps are least."""
+        free = [term for term in self.terms if not term.constrained]
+        if not free:
+            return False
+        end = np.concatenate([term.coefficients.ravel() for term in free])
+        step = end - np.concatenate([term.previous.ravel() for term in free])
+        self._tries = [*self._tries[1 - _MIXED_CYCLES :], (end, step)]
+        if len(self._tries) < 2:
+            return False
+        metric = np.concatenate([np.abs(np.einsum("nii->ni", term.posterior[1])).ravel() for term in free])
+        ends, steps = (np.diff(part, axis=0) for part in zip(*self._tries, strict=True))
+        gram = (steps * metric) @ steps.T
+        gram += np.diag(1e-8 * np.diag(gram) + 1e-300)
+        mixed: Any = end - np.linalg.solve(gram, (steps * metric) @ step) @ ends
+        for term in free:
+            part, mixed = mixed[: term.coefficients.size], mixed[term.coefficients.size :]
+            term.set_coefficients(part.reshape(term.coefficients.shape))
+        return True
+
+
+def _use_secant(g: np.ndarray, h: np.ndarray) -> None:
+    """Scale each cell's curvature so that Newton's step is log(observed / expected), the exact multiplicative one."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        excess = np.maximum(-g[:, 0] / h[:, 0, 0], -0.95)
+        h *= np.nan_to_num(excess / np.log1p(excess), nan=1.0)[:, None, None]

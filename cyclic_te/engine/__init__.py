@@ -1,0 +1,1 @@
+"""Row blocks and the compiled passes over them. Everything above sees only sums."""

@@ -1,0 +1,90 @@
+"""Compiled row passes for pieces whose cells are given by a code per row.
+
+`basis` leaves the constant out. `width` is a tuple with one item per basis function, the constant included:
+its length is part of its type, so the loops over the basis are unrolled.
+"""
+
+import numpy as np
+
+from ..compiled import inlined, kernel
+
+
+@inlined
+def _piece(weights: np.ndarray, cell: int, basis: np.ndarray, row: int, k: int) -> float:
+    value = weights[cell, 0]
+    for a in range(1, k):
+        value += weights[cell, a] * basis[row, a - 1]
+    return value
+
+
+@kernel
+def add_piece(score: np.ndarray, codes: np.ndarray, weights: np.ndarray, basis: np.ndarray, width: tuple) -> None:
+    for row in range(len(score)):
+        score[row] += _piece(weights, codes[row], basis, row, len(width))
+
+
+@kernel
+def move_gradient(
+    g: np.ndarray, h: np.ndarray, codes: np.ndarray, step: np.ndarray, basis: np.ndarray, width: tuple
+) -> None:
+    """Follow a piece's step with the curvature held."""
+    for row in range(len(g)):
+        g[row] += h[row] * _piece(step, codes[row], basis, row, len(width))
+
+
+@kernel
+def cell_sums(
+    g: np.ndarray, h: np.ndarray, codes: np.ndarray, basis: np.ndarray, width: tuple, out: np.ndarray
+) -> None:
+    """Add each row's `g·φ`, then the upper triangle of `h·φφᵀ` row by row, to its cell's line of `out`."""
+    k = len(width)
+    for row in range(len(g)):
+        cell, gradient, curvature = codes[row], g[row], h[row]
+        out[cell, 0] += gradient
+        out[cell, k] += curvature
+        lane = k + k
+        for a in range(1, k):
+            value = basis[row, a - 1]
+            weighted = curvature * value
+            out[cell, a] += gradient * value
+            out[cell, k + a] += weighted
+            for b in range(a, k):
+                out[cell, lane] += weighted * basis[row, b - 1]
+                lane += 1
+
+
+@kernel
+def cross_sums(g: np.ndarray, h: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    """Add each row's g and h to `out[first, second]`."""
+    for row in range(len(g)):
+        i, j, gradient, curvature = first[row], second[row], g[row], h[row]
+        out[i, j, 0] += gradient
+        out[i, j, 1] += curvature
+
+
+@kernel
+def add_curves(score: np.ndarray, codes: np.ndarray, curves: np.ndarray, knot: np.ndarray, share: np.ndarray) -> None:
+    """Add each row's cell's curve, interpolated `share` of the way from `knot` to the next."""
+    for row in range(len(score)):
+        cell, left = codes[row], knot[row]
+        score[row] += curves[cell, left] + share[row] * (curves[cell, left + np.uint16(1)] - curves[cell, left])
+
+
+@kernel
+def parent_of_cells(child: np.ndarray, parent: np.ndarray, out: np.ndarray) -> bool:
+    """Fill `out`, which starts at -1, with each child cell's parent cell. False as soon as one has two."""
+    for row in range(len(child)):
+        cell = child[row]
+        if out[cell] != parent[row]:
+            if out[cell] >= 0:
+                return False
+            out[cell] = parent[row]
+    return True
+
+
+@kernel
+def shares(time: np.ndarray, knots: np.ndarray, left: np.ndarray, out: np.ndarray) -> None:
+    """How far each time lies from its left knot to the next, between 0 and 1."""
+    for row in range(len(time)):
+        start, stop = knots[left[row]], knots[left[row] + np.uint16(1)]
+        out[row] = min(max((time[row] - start) / (stop - start), 0.0), 1.0)

@@ -1,0 +1,1 @@
+"""GBDTE: boosted trees whose leaves hold weights on a basis."""

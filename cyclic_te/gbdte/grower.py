@@ -1,0 +1,128 @@
+"""Grows one tree, a level at a time, from histograms. It never sees a row."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import limits
+from ..data.bins import Bins, CategoryBins
+from ..engine.design import Design
+from ..engine.linalg import invert, times
+from ..engine.passes import Totals, limited, unpack
+from ..engine.rows import Rows
+from ..losses import Loss
+from . import histograms, splits
+from .forest import Forest
+from .histograms import Layout
+
+_CATEGORY_PRIOR_ROWS = 10.0
+# Sorting n categories by noise alone gains about 2n/π times the dispersion.
+_CATEGORY_COST = 2 / np.pi
+
+
+@dataclass
+class TreeSettings:
+    learning_rate: float
+    max_depth: int
+    min_samples_leaf: float
+    l2_regularization: float
+    significance: float = 0.0  # the least gain, in units of the dispersion
+
+
+def layout_of(bins: Sequence[Bins]) -> Layout:
+    # With no features, one bin still has to hold the root's sums.
+    return Layout([one.key for one in bins], np.cumsum([0, *([one.size for one in bins] or [1])]))
+
+
+class Grower:
+    def __init__(
+        self, bins: Sequence[Bins], directions: Mapping[Hashable, int], design: Design, settings: TreeSettings
+    ) -> None:
+        self.design, self.settings, self.layout = design, settings, layout_of(bins)
+        self.table = np.ones((len(bins), 3), np.int64)
+        for line, one in zip(self.table, bins, strict=True):
+            unordered = isinstance(one, CategoryBins) and not one.ordered and one.name not in directions
+            line[splits.ORDERED], line[splits.DIRECTION] = (
+                0 if unordered else one.n_regular,
+                directions.get(one.name, 0),
+            )
+        self.directions = self.table[:, splits.DIRECTION].copy()
+        self.widest = max((one.size for one in bins), default=1)
+        self._levels = [np.empty(0), np.empty(0)]
+
+    def grow(self, rows: Rows, root: np.ndarray, totals: Totals, loss: Loss) -> tuple[Forest, tuple | None]:
+        """The tree for the root's histogram, and the last splits, which the rows have yet to follow."""
+        k, settings = self.design.size, self.settings
+        # The penalty counts in average rows, so the scale of the target does not matter.
+        ridge = settings.l2_regularization * totals.curvature / totals.weight
+        dispersion = totals.dispersion(loss)
+        least_gain = dispersion * max(settings.significance, 1e-13 * totals.weight)
+        scan = np.array(
+            [ridge, settings.min_samples_leaf, least_gain, _CATEGORY_PRIOR_ROWS, _CATEGORY_COST * dispersion]
+        )
+
+        level = self._level(0, root.shape)
+        level[:] = root
+        sums, first = [root[:, : self.layout.offsets[1]].sum(axis=1)], 0
+        made: list[tuple] = []
+        pending = None
+        for depth in range(settings.max_depth):
+            n = len(level)
+            features, gains = np.empty(n, np.int64), np.empty(n)
+            right, children = np.zeros((n, self.widest), np.uint8), np.empty((n, 2, root.shape[2]))
+            splits.find_splits(
+                level, sums[-1], self.layout.offsets, self.table, scan, (0,) * k, features, gains, right, children
+            )
+            which = np.flatnonzero(features >= 0)
+            if not len(which):
+                break
+            pending = first + which, features[which], right[which]
+            made.append((*pending, gains[which]))
+            children, first = children[which], first + n
+            sums.append(children.reshape(2 * len(which), -1))
+            if depth + 1 < settings.max_depth:
+                smaller = (children[:, 1, -1] < children[:, 0, -1]).astype(np.int64)
+                wanted = first + 2 * np.arange(len(which)) + smaller
+                parents, level = level, self._level(depth + 1, (2 * len(which), *root.shape[1:]))
+                built = rows.sum(histograms.child_histograms, self.layout, self.design, pending, wanted)
+                splits.with_siblings(parents, which, built, smaller, level)
+                pending = None
+        return self._tree(np.concatenate(sums), made, ridge, loss), pending
+
+    def _level(self, depth: int, shape: tuple[int, ...]) -> np.ndarray:
+        """Room for a level's histograms. Two buffers take turns, as fresh memory is slow to touch."""
+        size = shape[0] * shape[1] * shape[2]
+        if len(self._levels[depth % 2]) < size:
+            limits.require_at_most(
+                size, limits.MAX_SUMS, "The number of sums in a tree level", "Lower max_depth or max_bins."
+            )
+            self._levels[depth % 2] = np.empty(size)
+        return self._levels[depth % 2][:size].reshape(shape)
+
+    def _tree(self, sums: np.ndarray, made: Sequence[tuple], ridge: float, loss: Loss) -> Forest:
+        n = len(sums)
+        feature, left = np.zeros(n, np.uint32), np.arange(n, dtype=np.uint32)
+        table, gain = np.zeros(n, np.uint64), np.zeros(n)
+        bits = np.zeros(self.widest // 8 + 1, np.uint8)
+        if made:
+            nodes, features, right, gains = (np.concatenate(part) for part in zip(*made, strict=True))
+            feature[nodes], left[nodes], gain[nodes] = features, 1 + 2 * np.arange(len(nodes)), gains
+            packed, lengths = (
+                np.packbits(right, axis=1, bitorder="little"),
+                (np.diff(self.layout.offsets)[features] + 7) // 8,
+            )
+            table[nodes] = 8 * (len(bits) + np.cumsum(lengths) - lengths)
+            bits = np.concatenate([bits, packed[np.arange(packed.shape[1]) < lengths[:, None]]])
+        weights = self.settings.learning_rate * self._solve(sums, ridge)
+        if loss.link != "identity":
+            weights *= limited(weights[:, :1] / 2)
+        return Forest(
+            np.array([0, n]), np.array([len(made)]), feature, left, table, bits, weights, sums[:, -1].copy(), gain
+        )
+
+    def _solve(self, sums: np.ndarray, ridge: float) -> np.ndarray:
+        g, h = unpack(sums, self.design.size)
+        if ridge == 0:  # a leaf may be singular: of its equally good weights, take the smallest
+            return -times(np.linalg.pinv(h, rtol=1e-11, hermitian=True), g)
+        return -times(invert(h + ridge * np.eye(self.design.size))[0], g)
