@@ -1,0 +1,5 @@
+"""Self-contained HTML reports."""
+
+from .pages import comparison_page, comparison_summary
+
+__all__ = ["comparison_page", "comparison_summary"]

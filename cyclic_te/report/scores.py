@@ -1,0 +1,127 @@
+"""The sections on a comparison's scores and on its data."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plot
+from ..data.columns import as_text
+from ..evaluation import Comparison, Margin
+from ..plot.style import moment, number
+from .blocks import Block, Heading, Picture, Pictures, Section, Table, Text, draw
+
+_FAR_BEHIND = 2.0  # times the best loss
+
+
+def counts(values: Iterable[float]) -> list[str]:
+    return [f"{value:,.0f}" for value in values]
+
+
+def shares(values: Iterable[float]) -> list[str]:
+    return ["" if np.isnan(value) else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}" for value in values]
+
+
+def stretch(start: Any, end: Any) -> str:
+    span = (end - start) / pd.Timedelta(days=1) if isinstance(start, pd.Timestamp) else end - start
+    return f"{moment(start, span)} to {moment(end, span)}" if span else as_text(start)
+
+
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def scores_table(comparison: Comparison) -> Table:
+    scores, margins = comparison.scores, comparison.verdict.margins
+    columns = {"Model": list(scores.index), capitalised(comparison.task.metric): [number(x, 5) for x in scores["loss"]]}
+    if margins:
+        columns["Winner’s loss is lower by"] = ["", *shares(margin.gain for margin in margins)]
+        columns["95% interval"] = ["", *map(_interval, margins)]
+    if "auc" in scores:
+        columns["AUC"] = ["" if np.isnan(auc) else f"{auc:.4f}" for auc in scores["auc"]]
+    if "pinball" in scores:
+        columns["Pinball loss"] = [number(value, 4) for value in scores["pinball"]]
+        columns["Inside 80% interval"] = shares(scores["coverage"])
+    columns["Fit time"] = [f"{seconds:.2f} s" for seconds in scores["fit_seconds"]]
+    return Table(columns, words=["Model"], marked=[0])
+
+
+def _interval(margin: Margin) -> str:
+    return "" if np.isnan(margin.low) else f"{margin.low:.1%} to {margin.high:.1%}".replace("-", "−")
+
+
+def period_pictures(comparison: Comparison) -> list[Picture]:
+    """The loss and the mean prediction. A model that would flatten the others' lines is left out."""
+    relative = comparison.scores["relative"]
+    close = set(relative.index[relative <= _FAR_BEHIND]) | set(relative.index[:2]) | {"Cyclic", "GBDTE"}
+    shown = [name for name in comparison.models if name in close]
+    hidden = [name for name in comparison.models if name not in close]
+    note = f" Not drawn, with more than twice the winner’s loss: {', '.join(hidden)}." if hidden else ""
+    level = "A gap between a line and the dots is an error in the overall level."
+    if comparison.task.quantile is not None:
+        level = "The models predict a quantile, so their lines need not meet the observed mean."
+    return [
+        draw(plot.loss_by_period, comparison, models=shown, caption=f"Periods hold about equally many rows.{note}"),
+        draw(plot.forecast_by_period, comparison, models=shown, caption=level),
+    ]
+
+
+def scores_section(comparison: Comparison) -> Section:
+    captions = {
+        "auc": "How well each model ranks the rows: 0.5 is chance, and 1 is perfect.",
+        "pinball": "The mean error of the predicted 10%, 50% and 90% quantiles.",
+        "coverage": "The share of outcomes from the predicted 10% to the 90% quantile. Small counts exceed 80%, "
+        "as the interval includes both ends.",
+    }
+    pictures = period_pictures(comparison) + [
+        draw(plot.loss_by_period, comparison, metric, caption=caption)
+        for metric, caption in captions.items()
+        if metric in comparison.by_period and comparison.by_period[metric].notna().any()
+    ]
+    blocks: list[Block] = [
+        Text(
+            f"{comparison.task.explanation} Each model was trained on the past and scored on later rows that it had "
+            f"never seen. A lower {comparison.task.metric} is better."
+        ),
+        scores_table(comparison),
+        Text(
+            "The intervals take periods, not rows, as their observations, since the rows of one period share their "
+            "luck. One that includes 0 means that this future cannot tell the two models apart.",
+            is_note=True,
+        ),
+        Pictures(pictures),
+        Heading("The models"),
+        Table(
+            {"Model": list(comparison.descriptions), "What it is": list(comparison.descriptions.values())},
+            words=["Model", "What it is"],
+        ),
+    ]
+    return Section("comparison", "Comparison", blocks)
+
+
+def data_section(comparison: Comparison) -> Section:
+    splits, rows, columns = comparison.splits, comparison.rows, comparison.columns
+    split_table = {
+        "Trained on": list(map(stretch, splits["past_start"], splits["past_end"])),
+        "Training rows": counts(splits["past_rows"]),
+        "Scored on": list(map(stretch, splits["origin"], splits["future_end"])),
+        "Scored rows": counts(splits["future_rows"]),
+    }
+    column_table = {
+        "Column": list(map(as_text, columns.index)),
+        "Role": list(columns["role"]),
+        "Kind": list(columns["kind"]),
+        "Missing in training": shares(columns["missing"].replace(0.0, np.nan)),
+    }
+    left_out = np.flatnonzero(columns["role"] == "left out").tolist()
+    if left_out:
+        column_table["Left out because"] = list(columns["reason"])
+    blocks: list[Block] = [
+        Table(split_table, words=["Trained on", "Scored on"]),
+        Heading("Rows"),
+        Table({"Use": list(rows.index), "Rows": counts(rows["rows"]), "Why": list(rows["reason"])}, ["Use", "Why"]),
+        Heading("Columns"),
+        Table(column_table, words=["Column", "Role", "Kind", "Left out because"], marked=left_out),
+    ]
+    return Section("data", "Data", blocks)
