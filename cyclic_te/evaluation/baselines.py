@@ -122,12 +122,12 @@ class Boosting(Baseline):
             self.uses_time_ = bool(curves[True].max() > curves[False].max())
             n_trees = max(int(curves[self.uses_time_].argmax()), 1)
         self.model_ = self._booster(max_iter=n_trees, early_stopping=False)
-        self.model_.fit(self._matrix(X, self.uses_time_, training=True), rate, weight)
+        self.model_.fit(_trainable(self._matrix(X, self.uses_time_, training=True)), rate, weight)
 
     def _holdout_scores(self, matrix: np.ndarray, rate: np.ndarray, weight: np.ndarray, cut: int) -> np.ndarray:
         trial = self._booster(max_iter=1000, early_stopping=True, n_iter_no_change=20, tol=0)
         holdout = {"X_val": matrix[cut:], "y_val": rate[cut:], "sample_weight_val": weight[cut:]}
-        return trial.fit(matrix[:cut], rate[:cut], weight[:cut], **holdout).validation_score_
+        return trial.fit(_trainable(matrix[:cut]), rate[:cut], weight[:cut], **holdout).validation_score_
 
     def _matrix(self, X: pd.DataFrame, timed: bool, training: bool = False) -> np.ndarray:
         return np.column_stack([self.encoder_.for_trees(self._features(X), training), *[self._times(X)] * timed])
@@ -148,3 +148,8 @@ class Boosting(Baseline):
     def _predict_rate(self, X: pd.DataFrame) -> np.ndarray:
         matrix = self._matrix(X, self.uses_time_)
         return self.model_.predict_proba(matrix)[:, 1] if self.task.is_binary else self.model_.predict(matrix)
+
+
+def _trainable(matrix: np.ndarray) -> np.ndarray:
+    """scikit-learn cannot bin a column without values, as that of a measurement which began late."""
+    return np.where(np.isnan(matrix).all(axis=0), 0.0, matrix)

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..atomic import replacing
-from .roles import Roles
+from ..data.columns import as_text
+from .roles import Roles, left_out
 from .task import Task
 from .verdict import Verdict
 
@@ -94,6 +95,7 @@ class Comparison:
         formats = {"loss": "{:.5g}", "relative": "{:.3f}", "auc": "{:.4f}", "pinball": "{:.5g}", "coverage": "{:.1%}"}
         formatters = {name: text.format for name, text in (formats | {"fit_seconds": "{:.2f}"}).items()}
         table = self.scores.rename_axis(None).to_string(formatters=formatters, na_rep="")
-        left_out = [f"Left out {name!r}: {reason}." for name, reason in self.columns["reason"].items() if reason]
         rows = ", ".join(f"{count:,} {use}" for use, count in self.rows["rows"].items())
-        return "\n".join([self.task.explanation, f"Rows: {rows}.", *left_out, "", table, "", *self.verdict.sentences])
+        origins = ", ".join(map(as_text, self.splits["origin"]))
+        setting = [self.task.explanation, *left_out(self.columns), f"Split at {origins}. Rows: {rows}."]
+        return "\n".join([*setting, "", f"Scores ({self.task.metric}):", table, "", *self.verdict.sentences])

@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 import cyclic_te
 
+from ..base import Estimator
 from .baselines import Boosting, Constant, PriorPrediction
 from .encoding import Encoder
 from .linear_model import LinearModel
@@ -31,13 +32,20 @@ class Contender:
 
     model: Any
     inputs: list[Hashable]
-    description: str
+    description: str = ""
 
     def fit(self, rows: pd.DataFrame, target: pd.Series, weight: np.ndarray | None) -> None:
         self.model.fit(rows[self.inputs], target, **_weights_for(self.model, weight))
 
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
         return _forecast(self.model, rows[self.inputs])
+
+    def predict_quantiles(self, rows: pd.DataFrame, levels: list[float]) -> np.ndarray | None:
+        """None if the model gives no quantiles."""
+        model, X = self.model, rows[self.inputs]
+        if isinstance(model, Encoded) and hasattr(model.estimator, "predict_quantiles"):
+            model, X = model.estimator, model.encoder_.for_any_model(X)
+        return np.asarray(model.predict_quantiles(X, levels)) if hasattr(model, "predict_quantiles") else None
 
 
 class Encoded:
@@ -133,10 +141,10 @@ def _added(name: str, estimator: Any, task: Task, roles: Roles) -> Contender:
         raise ValueError(f"{task.explanation} The model {name!r} must therefore be {needed}.")
     description = f"An added {type(model).__name__}."
     parts = [model, *model.get_params(deep=True).values()]
-    own = [part for part in parts if type(part).__module__.startswith("cyclic_te.") and hasattr(part, "predict")]
+    own = [part for part in parts if isinstance(part, Estimator)]
     if own:
         # They would take any further column for a feature, so they get only the roles that they name.
-        named = [getattr(part, role, None) for part in own for role in ("time", "exposure", "prior_prediction")]
+        named = [name for part in own for name in (part.time, part.exposure, part.prior_prediction)]
         inputs = [name for name in roles.inputs() if name in (*(roles.features or ()), *named)]
         return Contender(model, inputs, description)
     if not any(isinstance(part, _READERS_OF_TEXT) for part in parts):

@@ -10,6 +10,7 @@ from ..data.columns import Values, as_values, factorize, kind_of
 from ..data.table import require_column
 
 _FEWEST_IDS = 100
+_NOT_LISTED = "it is not among the listed features"
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,15 @@ def choose_features(past: pd.DataFrame, roles: Roles) -> tuple[Roles, pd.DataFra
     columns["missing"] = past.isna().mean().to_numpy()
     features = tuple(name for name, (_, kind, _) in account.items() if kind)
     if not features:
-        reasons = "".join(f" Left out {name!r}: {reason}." for name, (_, _, reason) in account.items() if reason)
-        raise ValueError(f"No column can serve as a feature.{reasons} Add one, or list one in `features`.")
+        problem = " ".join(["No column can serve as a feature.", *left_out(columns)])
+        raise ValueError(f"{problem} Add one, or list one in `features`.")
     categorical = tuple(name for name in features if account[name][1] == "category")
     return replace(roles, features=features, categorical=categorical), columns
+
+
+def left_out(columns: pd.DataFrame) -> list[str]:
+    """A sentence on each column that was left out without the user having asked for it."""
+    return [f"Left out {name!r}: {why}." for name, why in columns["reason"].items() if why not in ("", _NOT_LISTED)]
 
 
 def _account(name: Hashable, values: Values, roles: Roles) -> tuple[str, str, str]:
@@ -72,7 +78,7 @@ def _account(name: Hashable, values: Values, roles: Roles) -> tuple[str, str, st
     if not listed and name in roles.special:
         return roles.special[name], "", ""
     if not listed and roles.features is not None:
-        return "left out", "", "it is not among the listed features"
+        return "left out", "", _NOT_LISTED
     if name in roles.categorical:
         return roles.special.get(name, "feature"), "category", ""
     try:

@@ -10,6 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
+from ..base import as_list
 from ..data.table import as_pandas
 from ..data.time import read_duration
 from ..threads import thread_count
@@ -97,8 +98,8 @@ def compare(
         raise ValueError("A comparison needs a `time` column, to tell past from future, and `n_periods` of 1 or more.")
     if np.ndim(sample_weight):
         frame, sample_weight = as_pandas(frame).assign(sample_weight=np.asarray(sample_weight)), "sample_weight"
-    listed = None if features is None else _names(features)
-    requested = Roles(target, time, exposure, prior_prediction, sample_weight, listed, _names(categorical))
+    listed = None if features is None else tuple(as_list(features))
+    requested = Roles(target, time, exposure, prior_prediction, sample_weight, listed, tuple(as_list(categorical)))
     history = History.read(frame, requested)
     delay = read_duration(gap, history.kind, "gap") if gap not in (None, 0, "0") else 0.0
     reach = None if horizon is None else read_duration(horizon, history.kind, "horizon")
@@ -112,7 +113,7 @@ def compare(
     with tqdm(disable=not verbose, unit="fit", leave=False) as progress, threadpool_limits(n_threads):
         for one in splits:
             roles, columns = choose_features(history.rows.iloc[one.past], requested)
-            contenders = line_up(task, roles, models or {}, _names(skip), **settings)
+            contenders = line_up(task, roles, models or {}, as_list(skip), **settings)
             progress.total = len(splits) * len(contenders)
             for name, contender in contenders.items():
                 progress.set_description(name)
@@ -151,13 +152,7 @@ def _forecast(name: str, contender: Contender, history: History, split: Split, r
         started = perf_counter()
         contender.fit(past, past[roles.target], None if roles.sample_weight is None else history.weight[split.past])
         seconds = perf_counter() - started
-        predict_quantiles = getattr(contender.model, "predict_quantiles", None)
-        quantiles = predict_quantiles and np.asarray(predict_quantiles(future[contender.inputs], list(LEVELS)))
-        return Forecast(contender.predict(future), quantiles, seconds)
+        return Forecast(contender.predict(future), contender.predict_quantiles(future, list(LEVELS)), seconds)
     except Exception as error:
         error.add_note(f"This came from the model {name!r}.")
         raise
-
-
-def _names(names: Any) -> tuple[Any, ...]:
-    return () if names is None else (names,) if isinstance(names, str) else tuple(names)

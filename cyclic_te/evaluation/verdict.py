@@ -117,8 +117,9 @@ def margin(model: pd.Series, rival: pd.Series, weight: np.ndarray) -> Margin:
 
 
 def _half_width(influence: np.ndarray) -> float:
-    count = len(influence)
-    # A shock may spill into the next period. Their covariance may widen the interval, but never narrows it.
-    spill = 2 * max(influence[1:] @ influence[:-1], 0.0)
-    variance = (influence @ influence + spill) * count / (count - 1)
+    count, squares = len(influence), influence @ influence
+    # A shock may spill into the next period. The neighbours' covariance, less its bias from centring, may widen the
+    # interval but never narrows it.
+    spill = 2 * max(influence[1:] @ influence[:-1] + squares / count, 0.0)
+    variance = (squares + spill) * count / (count - 1)
     return stats.t.ppf((1 + CONFIDENCE) / 2, count - 1) * np.sqrt(variance)
