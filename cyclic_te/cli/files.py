@@ -1,0 +1,95 @@
+"""Read and write tables as CSV or Parquet."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from ..atomic import replacing
+from ..data.table import Table, require_column
+from .cells import CellReader, Expected
+from .delimited import read_text
+from .names import respelled
+from .numbers import are_numbers
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+@dataclass
+class Source:
+    """A file, and what the user said about how it is written."""
+
+    path: Path
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    missing: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        self.delimiter = "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+        if self.delimiter is not None and len(self.delimiter) != 1:
+            raise ValueError(f"--delimiter is {self.delimiter!r}, but must be one character, or 'tab'.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal is {self.decimal!r}, but must be a point or a comma.")
+        if self.path.suffix.lower() in _WORKBOOKS:
+            raise ValueError(f"{self.path} is a workbook. Save the sheet as CSV, and give that file.")
+
+    def read(self, expected: Mapping[str, Expected], others: Expected) -> pd.DataFrame:
+        """The table, which must have the `expected` columns. Its other columns are read as `others`."""
+        if self.path.is_dir() or self.path.suffix.lower() in _PARQUET:
+            return self._named(self._read_parquet(), expected)
+        cells, delimiter = read_text(self.path, expected, self.encoding, self.delimiter)
+        cells = self._named(cells, expected)
+        return CellReader(cells, delimiter, self.missing or (), self.decimal, self.date_format).read(expected, others)
+
+    def _read_parquet(self) -> pd.DataFrame:
+        try:
+            table = pd.read_parquet(self.path)
+        except pa.ArrowException as error:
+            raise ValueError(f"Cannot read {self.path} as Parquet: {error}") from None
+        # A table saved with its dates as the index still has that column.
+        return table.reset_index([name for name in table.index.names if name and name not in table.columns])
+
+    def _named(self, table: pd.DataFrame, expected: Mapping[str, Expected]) -> pd.DataFrame:
+        unnamed = table.columns == ""
+        if (table.loc[:, unnamed] != "").any(axis=None):
+            warnings.warn(f"Left out a column of {self.path} that has no name.", stacklevel=1)
+        table = table.loc[:, ~unnamed]
+        table = table.set_axis(respelled(table.columns, expected), axis="columns").reset_index(drop=True)
+        names = Table(table).names
+        for name in expected:
+            require_column(name, names)
+        if table.empty:
+            raise ValueError(f"{self.path} has a header, but no rows.")
+        return table
+
+
+def write_table(table: pd.DataFrame, path: Path | None) -> None:
+    """Write Parquet if the name says so, else CSV; without a path, to standard output."""
+    if path is None:
+        _without_formulas(table).to_csv(sys.stdout.buffer, index=False)
+        return
+    with replacing(path) as draft:
+        if path.suffix.lower() in _PARQUET:
+            table.to_parquet(draft, index=False)
+        else:
+            _without_formulas(table).to_csv(draft, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    safe = table.apply(lambda column: _defused(column) if column.dtype.kind in "OU" else column)
+    return safe.set_axis(_defused(table.columns.to_series()), axis="columns")
+
+
+def _defused(values: pd.Series) -> Any:
+    """An apostrophe before each text that a spreadsheet would run as a formula."""
+    texts = values.astype("string")
+    risky = texts.str.contains(r"^\s*[-=+@]|^[\t\r]", na=False) & ~are_numbers(texts.fillna(""))
+    return texts.mask(risky, "'" + texts)
