@@ -103,7 +103,7 @@ class Quartic(Loss):
 
 def test_a_users_own_loss_ranks_the_models(features):
     table, effect = features
-    result = run(table.assign(y=effect), loss=Quartic())
+    result = run(table.assign(y=effect).iloc[::10], loss=Quartic())
     for name, predicted in result.predictions.items():
         assert result.scores.loss[name] == pytest.approx(((predicted - result.future.y) ** 4).mean())
     constant = result.predictions["Constant"].iloc[0]

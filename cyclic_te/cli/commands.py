@@ -40,9 +40,9 @@ def demo(
 ) -> None:
     """Compare the models on simulated retail sales. Needs no file and no network."""
     _require_writable(output)
-    from . import actions
+    from . import training
 
-    actions.demo(rows, output, n_jobs=jobs, verbose=not quiet)
+    training.demo(rows, output, n_jobs=jobs, verbose=not quiet)
 
 
 @app.command()
@@ -83,12 +83,12 @@ def compare(
 ) -> None:
     """Train several models on a table's past, score them on its future, and write a report."""
     _require_writable(output, file)
-    from . import actions
+    from . import training
 
-    source = actions.Source(file, encoding, delimiter, decimal, date_format, missing)
-    roles = actions.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
-    actions.compare(
-        actions.read_training(source, roles, listed(ignore)),
+    source = training.Source(file, encoding, delimiter, decimal, date_format, missing)
+    roles = training.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
+    training.compare(
+        training.read_training(source, roles, listed(ignore)),
         output,
         **vars(roles),
         split=listed(split) or None,
@@ -135,13 +135,13 @@ def fit(
 ) -> None:
     """Train one model on all rows of a table, and save it."""
     _require_writable(output, file)
-    from . import actions
+    from . import training
 
-    source = actions.Source(file, encoding, delimiter, decimal, date_format, missing)
-    roles = actions.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
-    table = actions.read_training(source, roles, listed(ignore))
+    source = training.Source(file, encoding, delimiter, decimal, date_format, missing)
+    roles = training.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
+    table = training.read_training(source, roles, listed(ignore))
     settings = {"horizon": horizon, "n_jobs": jobs, "random_state": seed, "verbose": not quiet}
-    actions.fit(table, roles, model.name, output, loss, link, quantile, **settings)
+    training.fit(table, roles, model.name, output, loss, link, quantile, **settings)
 
 
 @app.command()
@@ -165,10 +165,10 @@ def predict(
     if output:
         _require_writable(output, model, file)
     levels = _levels(quantiles)
-    from . import actions
+    from . import applying
 
-    source = actions.Source(file, encoding, delimiter, decimal, date_format, missing)
-    actions.predict(model, source, output, explain, levels)
+    source = applying.Source(file, encoding, delimiter, decimal, date_format, missing)
+    applying.predict(model, source, output, explain, levels)
 
 
 @app.command()
@@ -187,10 +187,10 @@ def report(
     _require_writable(output, model, file)
     if (file is None) != (target is None):
         raise ValueError("A table and --target go together. Give both, or neither for a report on the model alone.")
-    from . import actions
+    from . import applying
 
-    source = actions.Source(file, encoding, delimiter, decimal, date_format, missing) if file else None
-    actions.report(model, source, target, output)
+    source = applying.Source(file, encoding, delimiter, decimal, date_format, missing) if file else None
+    applying.report(model, source, target, output)
 
 
 def _features(features: list[str] | None, categorical: list[str] | None) -> tuple[tuple | None, tuple]:
