@@ -10,6 +10,8 @@ from .. import limits
 from ..base import Estimator
 from ..cyclic.factor import Factor, FactorModel
 from ..data.bins import Bins, CategoryBins, NumericBins
+from ..distributions.families import Family
+from ..distributions.spread import Spread
 from ..engine.cells import Cells
 from ..engine.curves import Curves
 from ..engine.design import Design
@@ -37,6 +39,16 @@ def _estimator(estimator: Estimator) -> None:
     model = estimator.model_
     _require(isinstance(model, FactorModel if hasattr(estimator, "factors") else TreeModel), "the parameters")
     _require(np.shape(model.classes) == ((2,) if estimator._classifies else ()), "the classes")
+    if not estimator._classifies:
+        _require(isinstance(model.spread, Spread), "the widths")
+        _require_one_size_per_key(model, [factor.cells for factor in model.spread.factors])
+
+
+@check.register
+def _spread(spread: Spread) -> None:
+    _require(isinstance(spread.family, Family) and all(isinstance(one, Factor) for one in spread.factors), "the widths")
+    _require(all(len(one.cells.bins) <= 1 and one.design.size == 1 and not one.curves for one in spread.factors),
+             "the widths")  # fmt: skip
 
 
 @check.register

@@ -44,6 +44,11 @@ CLASSES = {
     "Schema": "engine.intake.Schema",
     "TimeAxis": "data.time.TimeAxis",
     "TimePart": "engine.design.TimePart",
+    # Predictive distributions
+    "Amounts": "distributions.families.Amounts",
+    "Counts": "distributions.families.Counts",
+    "Errors": "distributions.families.Errors",
+    "Spread": "distributions.spread.Spread",
     # The factor model
     "Axis": "cyclic.shapes.Axis",
     "Cells": "engine.cells.Cells",
