@@ -51,18 +51,18 @@ def loss_by_period(
     return ax
 
 
-def forecast_by_period(comparison: "Comparison", *, models: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
+def forecast_by_period(
+    comparison: "Comparison", *, models: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
     """The target's observed mean in each period of the future, and each model's mean prediction."""
     ax = style.axes(ax)
     entries = _model_lines(ax, comparison, "predicted", models)
-    observed = ax.plot(_middles(comparison), comparison.periods["observed"], "o", color=style.INK, markersize=5)[0]
+    observed = ax.plot(
+        style.middles(comparison.periods), comparison.periods["observed"], "o", color=style.INK, markersize=5
+    )[0]
     style.label(ax, "Predicted and observed", y=f"mean {style.text(comparison.task.target)}")
     style.legend(ax, [(observed, "observed mean"), *entries])
     return ax
-
-
-def _middles(comparison: "Comparison") -> pd.Series:
-    return comparison.periods["start"] + (comparison.periods["end"] - comparison.periods["start"]) / 2
 
 
 def _model_lines(ax: Axes, comparison: "Comparison", column: str, models: Sequence[str] | None) -> list[Any]:
@@ -71,7 +71,7 @@ def _model_lines(ax: Axes, comparison: "Comparison", column: str, models: Sequen
         raise ValueError(f"The comparison has no model {unknown[0]!r}. It has {', '.join(map(repr, table))}.")
     others = [name for name in comparison.models if name.removesuffix(" (static)") not in _OWN_COLOURS]
     colours = _OWN_COLOURS | {name: style.PALETTE[2 + i % 6] for i, name in enumerate(others)}
-    times, entries = _middles(comparison), []
+    times, entries = style.middles(comparison.periods), []
     for name in comparison.models if models is None else models:
         if table[name].notna().any():
             family, leads = name.removesuffix(" (static)"), name in ("Cyclic", "GBDTE")
@@ -83,7 +83,9 @@ def _model_lines(ax: Axes, comparison: "Comparison", column: str, models: Sequen
     return entries
 
 
-def effects(models: Mapping[str, Any], feature: Hashable, X: Any, *, max_values: int = 4, ax: Axes | None = None) -> Axes:
+def effects(
+    models: Mapping[str, Any], feature: Hashable, X: Any, *, max_values: int = 4, ax: Axes | None = None
+) -> Axes:
     """A feature's effect over time in each of several models: a colour for each value, a line style for each model.
 
     The effect of a value at a time is the mean link-scale score of a sample of X with the feature set to that value,

@@ -14,6 +14,7 @@ from ..data.columns import as_text
 
 BLUE, ORANGE, INK, GREY, PALE = "#1f66ad", "#d9640d", "#22282f", "#7d8791", "#dfe3e8"
 PALETTE = (BLUE, ORANGE, "#13917a", "#a4459f", "#b8960c", "#54aee0", "#c2364b", "#5c6672")
+FUTURE = "#f8f2e6"
 Z95 = 1.959964
 
 
@@ -104,7 +105,7 @@ def moment(time: Any, span: float) -> str:
 
 def shade_future(ax: Axes, start: Any, stop: Any) -> tuple[Patch, str]:
     """Returns the legend's entry."""
-    return ax.axvspan(start, stop, color="#f3ead8", alpha=0.7, linewidth=0, zorder=0), "extrapolated"
+    return ax.axvspan(start, stop, color=FUTURE, linewidth=0, zorder=0), "extrapolated"
 
 
 class _RatioLocator(ticker.Locator):
@@ -175,3 +176,37 @@ def whiskers(ax: Axes, x: Any, low: Any, high: Any, colour: Any, alpha: float = 
     """Vertical error bars as one line with gaps, which is far smaller and quicker than a line for each."""
     heights = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
     return ax.plot(pd.Index(x).repeat(3), heights, color=colour, alpha=alpha, linewidth=0.8)[0]
+
+
+def tidy_colourbar(bar: Any, name: str) -> None:
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(length=0, labelsize=8.5, labelcolor=INK)
+    bar.set_label(name, fontsize=9, color=INK)
+
+
+def bars(
+    ax: Axes, names: Sequence[Any], lengths: Any, notes: Sequence[str], colour: Any = BLUE, left: Any = 0.0
+) -> Any:
+    """Horizontal bars from the top down, each with its name before it and a note after it."""
+    y = np.arange(len(names))
+    drawn = ax.barh(y, lengths, 0.66, left, color=colour, zorder=2)
+    for row, end, note in zip(y, np.maximum(left, left + np.asarray(lengths)), notes, strict=True):
+        ax.annotate(note, (end, row), (4, 0), textcoords="offset points", va="center", fontsize=8.5, color=INK)
+    ax.set_yticks(y, [text(name, 32) for name in names])
+    ax.set_ylim(max(len(names), 3) - 0.4, -0.6)
+    return drawn
+
+
+def hide_lengths(ax: Axes, lengths: np.ndarray) -> None:
+    """For bars whose notes say how long they are."""
+    ax.set(xticks=[], xlim=(0, 1.18 * (lengths.max(initial=0.0) or 1.0)))
+    ax.spines["bottom"].set_visible(False)
+
+
+def span(start: Any, end: Any) -> float:
+    """In days, or in a numeric time's own unit."""
+    return (end - start) / pd.Timedelta(days=1) if isinstance(start, pd.Timestamp) else end - start
+
+
+def middles(periods: pd.DataFrame) -> pd.Series:
+    return periods["start"] + (periods["end"] - periods["start"]) / 2

@@ -18,14 +18,14 @@ class Timeline:
     times: np.ndarray
 
     @classmethod
-    def of(cls, axis: TimeAxis, stop: float | None = None, n_points: int = 160) -> "Timeline":
+    def of(cls, axis: TimeAxis, stop: float | None = None, n_points: int = 400) -> "Timeline":
         """Up to `stop` if that lies beyond the training span, else a little way past it."""
         if stop is None or stop <= axis.end:
             stop = axis.end + _AHEAD * (axis.span or 1.0)
         return cls(axis, np.union1d(np.linspace(axis.start, stop, n_points), [axis.end]))
 
     @classmethod
-    def until(cls, axis: TimeAxis, time: Any, n_points: int = 160) -> "Timeline":
+    def until(cls, axis: TimeAxis, time: Any, n_points: int = 400) -> "Timeline":
         """Up to a time that the user gave, or None."""
         if time is None:
             return cls.of(axis, None, n_points)
@@ -44,3 +44,9 @@ class Timeline:
         ax.set_xlim(start, stop)
         style.time_ticks(ax, self.shown)
         return [style.shade_future(ax, end, stop)] if self.times[-1] > self.axis.end else []
+
+    def draw(self, ax: Axes, values: np.ndarray, colour: Any, linewidth: float = 1.8) -> Any:
+        """A line that is dashed where it is extrapolated."""
+        past, future, times = self.times <= self.axis.end, self.times >= self.axis.end, self.shown
+        ax.plot(times[future], values[future], color=colour, linewidth=linewidth, linestyle=(0, (3, 1.2)))
+        return ax.plot(times[past], values[past], color=colour, linewidth=linewidth)[0]

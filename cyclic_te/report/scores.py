@@ -1,35 +1,17 @@
 """The sections on a comparison's scores and on its data."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
 from .. import plot
 from ..data.columns import as_text
 from ..evaluation import Comparison, Margin
-from ..plot.style import moment, number
+from ..evaluation.history import read_weights
+from ..plot.diagnostics import draw_calibration
+from ..plot.style import number
 from .blocks import Block, Heading, Picture, Pictures, Section, Table, Text, draw
+from .wording import CALIBRATION, capitalised, counts, shares, stretch
 
 _FAR_BEHIND = 2.0  # times the best loss
-
-
-def counts(values: Iterable[float]) -> list[str]:
-    return [f"{value:,.0f}" for value in values]
-
-
-def shares(values: Iterable[float]) -> list[str]:
-    return ["" if np.isnan(value) else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}" for value in values]
-
-
-def stretch(start: Any, end: Any) -> str:
-    span = (end - start) / pd.Timedelta(days=1) if isinstance(start, pd.Timestamp) else end - start
-    return f"{moment(start, span)} to {moment(end, span)}" if span else as_text(start)
-
-
-def capitalised(words: str) -> str:
-    return words[:1].upper() + words[1:]
 
 
 def scores_table(comparison: Comparison) -> Table:
@@ -79,6 +61,7 @@ def scores_section(comparison: Comparison) -> Section:
         for metric, caption in captions.items()
         if metric in comparison.by_period and comparison.by_period[metric].notna().any()
     ]
+    pictures += _calibration(comparison)
     blocks: list[Block] = [
         Text(
             f"{comparison.task.explanation} Each model was trained on the past and scored on later rows that it had "
@@ -98,6 +81,15 @@ def scores_section(comparison: Comparison) -> Section:
         ),
     ]
     return Section("comparison", "Comparison", blocks)
+
+
+def _calibration(comparison: Comparison) -> list[Picture]:
+    scored = [name for name, loss in comparison.scores["loss"].items() if np.isfinite(loss)]
+    names = [name for name in ("Cyclic", "GBDTE") if name in scored] or scored[:1]
+    predictions = {name: comparison.predictions[name].to_numpy() for name in names}
+    task, future = comparison.task, comparison.future
+    y, weight = task.numbers(future[task.target]), read_weights(future, comparison.roles)
+    return [draw(draw_calibration, predictions, y, weight, task.quantile, caption=CALIBRATION)] if names else []
 
 
 def data_section(comparison: Comparison) -> Section:

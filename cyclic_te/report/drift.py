@@ -1,0 +1,96 @@
+"""The section on what drifts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plot
+from ..data.columns import as_text
+from ..evaluation.drift import DriftAnalysis
+from ..plot.style import Unit, number
+from .blocks import Block, Heading, Pictures, Section, Table, Text, draw
+from .wording import stretch
+
+_FEATURES_DRAWN = 3
+
+
+def drift_section(analysis: DriftAnalysis, models: Mapping[str, Any], X: Any, baseline: str) -> Section:
+    """`models` are the fitted ones that follow time, and `baseline` says what stability is measured against."""
+    periods = analysis.periods
+    ranking_note = f"Blue terms drift beyond chance, at a false-discovery rate of {analysis.false_discovery_rate:.0%}."
+    stability_note = f"How far each feature’s distribution is from that of {baseline}. Calendar features always shift."
+    blocks: list[Block] = [
+        Text(
+            f"{analysis.headline} A term drifts if its bins move against each other over time, with the other terms "
+            "held fixed. A change in the level common to all rows does not count, nor does a shock that passes. "
+            f"This is measured on the data from {stretch(periods['start'].iloc[0], periods['end'].iloc[-1])}, and "
+            "feeds no prediction."
+        ),
+        Pictures(
+            [
+                draw(plot.drift_ranking, analysis, caption=ranking_note),
+                draw(plot.stability, analysis, caption=stability_note),
+            ]
+        ),
+        _ranking_table(analysis),
+    ]
+    drifting = analysis.ranking.index[analysis.ranking["drifts"]]
+    features = [name for name in drifting if name in analysis.stability.index][:_FEATURES_DRAWN]
+    if features:
+        blocks += [
+            Heading("The features that drift most"),
+            Text(
+                "Lift sets a bin’s plain average against that of all rows in the same period, so it also moves with "
+                "the other features. An effect is what a model makes of the feature alone.",
+                is_note=True,
+            ),
+        ]
+    for feature in features:
+        knowing = {name: model for name, model in models.items() if _uses(model, feature)}
+        effects = [draw(plot.effects, knowing, feature, X)] if knowing else []
+        blocks.append(Pictures([draw(plot.lift, analysis, feature), *effects]))
+    return Section("drift", "What drifts", blocks)
+
+
+def _uses(model: Any, feature: Any) -> bool:
+    return feature in model.model_.schema.features and feature != model.time
+
+
+def _ranking_table(analysis: DriftAnalysis) -> Table:
+    ranking, unit = analysis.ranking, Unit(analysis.task.objective.link)
+    worst = analysis.stability.max(axis=1).reindex(ranking.index)
+    outcome = np.where(ranking["p_value"].isna(), "cannot tell", np.where(ranking["drifts"], "yes", "not clear"))
+    columns = {
+        "Term": list(map(as_text, ranking.index)),
+        "Drifts": list(outcome),
+        "Size": list(map(unit.spell_size, ranking["size"])),
+        "p-value": _chances(ranking["p_value"]),
+        "q-value": _chances(ranking["q_value"]),
+        "Highest stability index": ["" if np.isnan(index) else f"{index:.2f}" for index in worst],
+    }
+    return Table(columns, ["Term", "Drifts"], range(ranking["drifts"].sum()), folded="The test of each term")
+
+
+def _chances(values: pd.Series) -> list[str]:
+    return ["<0.001" if value < 0.001 else number(value, 2) for value in values]
+
+
+def choices(name: str, estimator: Any) -> list[Block]:
+    """What basis="auto" let drift in a fitted model."""
+    table = getattr(estimator, "drift_", None)
+    if table is None or table.empty:
+        return []
+    unit = Unit(estimator.model_.loss.link)
+    moving = table[table["size"] > 0]
+    heading = Heading(f"What {name} lets follow time")
+    if moving.empty:
+        return [heading, Text("Nothing: in backtests on the training data, no drift improved its forecasts.")]
+    columns = {
+        "Term": list(map(as_text, moving["term"])),
+        "Drift": list(moving["drift"]),
+        "Size": list(map(unit.spell_size, moving["size"])),
+    }
+    note = Text("Chosen by backtests on the training data. Whatever is not listed is static.", is_note=True)
+    return [heading, note, Table(columns, ["Term", "Drift"], folded=f"All {len(moving):,}" * (len(moving) > 15))]
