@@ -42,9 +42,11 @@ def local_client(n_workers: int | None = None, **options: Any) -> Iterator[Clien
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
-    with LocalCluster(n_workers=n_workers, **settings | options) as cluster:
-        with Client(cluster, direct_to_workers=True) as client:
-            yield client
+    with (
+        LocalCluster(n_workers=n_workers, **settings | options) as cluster,
+        Client(cluster, direct_to_workers=True) as client,
+    ):
+        yield client
 
 
 class DaskSource(Source):
@@ -125,9 +127,9 @@ def _partitioned_like(X: Any, values: Any, name: str) -> Any:
         raise TypeError(
             f"X is a Dask DataFrame, so {name} must be a Dask Series, not a {type(values).__name__}. {_PAIRING_ADVICE}"
         )
-    if X.known_divisions and values.known_divisions and X.divisions != values.divisions:
-        if (X.divisions[0], X.divisions[-1]) == (values.divisions[0], values.divisions[-1]):
-            values = values.repartition(divisions=X.divisions)
+    ours, theirs = X.divisions, values.divisions  # the index labels that bound the partitions, or else all None
+    if X.known_divisions and ours != theirs and (ours[0], ours[-1]) == (theirs[0], theirs[-1]):
+        values = values.repartition(divisions=ours)
     if values.npartitions != X.npartitions:
         raise ValueError(
             f"X has {X.npartitions} partitions but {name} has {values.npartitions}, so their rows cannot be paired. "

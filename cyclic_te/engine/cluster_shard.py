@@ -10,6 +10,7 @@ import numpy as np
 from distributed import get_worker
 
 from ..threads import serial_blas, thread_count
+from .cluster_memory import return_freed_memory, reusing_memory
 from .rows import Block, LocalRows
 
 ALL_ROWS = 0  # the number of the row set that a shard starts with; subsets get the following ones
@@ -24,7 +25,7 @@ def detached(value: Any) -> Any:
     """`value` with each array in memory of its own: a view would keep a raw partition or a network buffer alive."""
     if isinstance(value, dict):
         return {key: detached(one) for key, one in value.items()}
-    return np.require(value, requirements="CAWO") if isinstance(value, np.ndarray) else value
+    return np.require(value, requirements=["C", "A", "W", "O"]) if isinstance(value, np.ndarray) else value
 
 
 class PackedRows(LocalRows):
@@ -54,9 +55,14 @@ class Shard:
     """A Dask actor. Its state follows from its partitions and the calls so far, so another can take its place."""
 
     def __init__(self, block_rows: int, *partitions: dict[str, Any]) -> None:
+        self.sets: dict[int, PackedRows] = {}
         self.n_threads = get_worker().state.nthreads
         blocks = (Block(**detached(arrays)) for arrays in partitions)
-        self.sets = {ALL_ROWS: PackedRows(blocks, block_rows, self.n_threads)}
+        self.sets[ALL_ROWS] = PackedRows(blocks, block_rows, self.n_threads)
+        return_freed_memory()
+
+    def __del__(self) -> None:
+        self._keep(())
 
     def perform(self, request: bytes) -> bytes:
         """Make some calls in order, then forget the row sets that are no longer wanted.
@@ -74,12 +80,17 @@ class Shard:
 
     def _make(self, calls: Sequence[bytes], wanted: Collection[int]) -> Any:
         result = None
-        with serial_blas():
+        with serial_blas(), reusing_memory():
             for call in calls:
                 method, *args = pickle.loads(call)
                 result = getattr(self, method)(*args)
-        self.sets = {number: rows for number, rows in self.sets.items() if number in wanted}
+        self._keep(wanted)
         return result
+
+    def _keep(self, wanted: Collection[int]) -> None:
+        if any(number not in wanted for number in self.sets):
+            self.sets = {number: rows for number, rows in self.sets.items() if number in wanted}
+            return_freed_memory()
 
     def reduce(self, number: int, merge: Callable[[Any, Any], Any], function: Callable, args: tuple) -> Any:
         return self.sets[number].reduce(merge, function, *args)
