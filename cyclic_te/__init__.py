@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .cyclic.estimators import CyclicClassifier, CyclicRegressor
     from .cyclic.terms import Term
     from .evaluation import compare
+    from .evaluation.drift import measure_drift
     from .gbdte.estimators import GBDTEClassifier, GBDTERegressor
     from .persistence import load
     from .transformer import Binner
@@ -22,6 +23,7 @@ __all__ = [
     "compare",
     "datasets",
     "load",
+    "measure_drift",
     "plot",
 ]
 
@@ -36,6 +38,7 @@ _HOMES = {
     "Term": "cyclic.terms",
     "compare": "evaluation",
     "load": "persistence",
+    "measure_drift": "evaluation.drift",
 }
 
 

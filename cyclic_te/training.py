@@ -8,6 +8,7 @@ import numpy as np
 
 from .data.bins import Bins
 from .data.survey import Survey
+from .data.time import TimeAxis
 from .engine.design import Design
 from .engine.intake import Encoding, Schema, Source
 from .engine.rows import Rows
@@ -47,10 +48,10 @@ class Training:
     def design(self, basis: Sequence[Any]) -> Design:
         return Design.bind(basis, self.schema.time, self.survey.time, self.survey.columns)
 
-    def clock(self, design: Design) -> np.ndarray:
-        """The design's time functions at times across the training span, where constraints are enforced."""
-        axis = self.schema.time
-        if axis is None or not design.time:
-            return np.ones((1, 1))
-        functions = len(design.slope_columns(-1))
-        return design.clock(np.linspace(axis.start, axis.end, 2 if functions == 2 else 4 * functions + 1))
+
+def clock_of(design: Design, axis: TimeAxis | None) -> np.ndarray:
+    """The design's time functions at times across the training span, where constraints are enforced."""
+    if axis is None or not design.time:
+        return np.ones((1, 1))
+    functions = len(design.slope_columns(-1))
+    return design.clock(np.linspace(axis.start, axis.end, 2 if functions == 2 else 4 * functions + 1))

@@ -15,7 +15,7 @@ from ..engine.design import Design
 from ..engine.rows import Rows
 from ..priors import Prior
 from ..smoothers import GroupBy, Monotonic, Neighbours, Smoother, Spline
-from ..training import Training
+from ..training import Training, clock_of
 from .shapes import Axis
 from .solver import TermFit
 from .terms import Term
@@ -127,12 +127,12 @@ class Builder:
             result[i] = own, self.directions.get(bins[i].name, direction)
         return result
 
-    def recode(self, rows: Rows, terms: Sequence[TermFit]) -> None:
-        """Give the rows the codes of these terms' coarsened bins."""
+    def recode(self, rows: Rows, cells: Sequence[Cells]) -> None:
+        """Give the rows the codes of these cells' coarsened bins."""
         recodings = [
             (bins.key, fine.key, fine.codes_in(bins))
-            for term in terms
-            for bins in term.cells.bins
+            for one in cells
+            for bins in one.bins
             if isinstance(fine := self.bins[bins.name], NumericBins) and isinstance(bins, NumericBins)
             if self.is_derived(bins)
         ]
@@ -140,14 +140,14 @@ class Builder:
 
     def start(self, rows: Rows, terms: Sequence[TermFit]) -> None:
         """Give the rows these terms' cells, and the terms their shapes and priors."""
-        self.recode(rows, terms)
+        self.recode(rows, [term.cells for term in terms])
         for term in terms:
             term.cells = term.cells.discover(rows)
             size = term.cells.size * term.design.size**2
             remedy = "Use fewer bins or basis functions."
             limits.require_at_most(size, limits.MAX_SUMS, f"The number of sums for {term.cells.name!r}", remedy)
         for term, totals in zip(terms, cell_totals(rows, terms), strict=True):
-            term.start(totals, self.training.loss.link, self.carried, self.training.clock(term.design))
+            term.start(totals, self.training.loss.link, self.carried, clock_of(term.design, self.training.schema.time))
 
     def is_derived(self, bins: Bins) -> bool:
         """Whether these bins merge the feature's own, so that their codes need no second look at the column."""

@@ -55,7 +55,7 @@ class Descent:
 
     def run(self) -> "Descent":
         schedule, terms = self.schedule, self.terms
-        roots, self.nesting = link_nested(self.rows, terms, self.remembered and self.remembered.nesting)
+        roots, self.nesting = link_nested(self.rows, terms, self.remembered.nesting if self.remembered else None)
         cold = not any(term.weights.any() for term in terms)
         # Negative weights, held signs and remembered rows all put the solution off this objective's minimum.
         signs = any(column.sign for term in terms for column in term.design.data)
@@ -89,12 +89,13 @@ class Descent:
                 self.converged = True
         return self
 
+    def pooled(self, totals: Totals) -> Totals:
+        """With those of any remembered rows."""
+        sums = np.array(totals[:-1]) + (np.array(self.remembered.totals[:-1]) if self.remembered else 0.0)
+        return Totals._make([*sums.tolist(), None])
+
     def _dispersion(self, totals: Totals) -> float:
-        if self.remembered:
-            totals = Totals(
-                *(new + old for new, old in zip(totals[:-1], self.remembered.totals[:-1], strict=True)), None
-            )
-        return totals.dispersion(self.loss, sum(term.degrees for term in self.terms))
+        return self.pooled(totals).dispersion(self.loss, sum(term.degrees for term in self.terms))
 
     def refresh(self, tune: bool = False) -> Totals:
         pieces = [term.piece() for term in self.terms if term.weights.any()]

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
+from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,17 +14,21 @@ from ..base import Estimator, as_list, documented, parameters, require_number
 from ..classifier import Classifier
 from ..data.survey import Request
 from ..data.table import require_column
+from ..drift.record import drift_table
 from ..priors import Normal
 from ..regressor import Regressor
+from ..threads import serial_blas
 from ..training import Training
 from . import tables
 from .builder import Builder, special_values
 from .cycle import Schedule
-from .factor import FactorModel
+from .factor import Factor, FactorModel
+from .frozen import frozen, main_reasons, scorecard
 from .monitor import Monitor
-from .pipeline import fit_factors
+from .pipeline import FactorFit
 from .solver import TermFit
 from .terms import Term, as_term, expand, is_wildcard
+from .update import category_features, updated
 
 
 @parameters
@@ -73,6 +79,45 @@ class Cyclic(Estimator):
             raise ValueError("X_val and y_val go together.")
         return self._fit(X, y, sample_weight, validation=None if X_val is None else (X_val, y_val, sample_weight_val))
 
+    def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Absorb new rows, with the fitted posterior as the prior. The old rows are not needed.
+
+        The terms and bin edges stay. New categories get their own factors, and automatic drift is carried on
+        through the new times. A failed update changes nothing.
+        """
+        model = self._fitted()
+        schema, names = model.schema, category_features(model)
+        with self._source(X, y, sample_weight, schema) as source, serial_blas():
+            survey = self._survey(
+                source, Request(names, names, schema.time and schema.time.name, classify=self._classifies)
+            )
+            model.loss.check_target(survey.lowest, max(survey.highest, 1.0))  # a period of zeros is no fault
+            self.model_ = updated(model, source, survey, self._schedule(model.factors, survey.signed))
+        self._warn_unless_converged(self.model_)
+        return self
+
+    def freeze(self, at: Any = None) -> Self:
+        """A copy that is static: its factors are this model's at the time `at`, by default the end of training.
+
+        It predicts without the time column.
+        """
+        model, other = self._fitted(), copy(self)
+        if axis := model.schema.time:
+            time = np.array([axis.end]) if at is None else axis.encode(at)
+            if len(time) != 1:
+                raise ValueError(f"freeze needs one time, but got {len(time)}.")
+            other.model_ = frozen(model, time)
+        return other
+
+    def reasons(self, X: Any, n: int = 3) -> pd.DataFrame:
+        """For each row, the `n` terms that raise its score most above the training average, and by how much.
+
+        The columns are `reason_1`, `effect_1` (on the link scale), `reason_2`, and so on. Where fewer terms raise
+        the score, the rest are missing.
+        """
+        require_number("n", n, 1, whole=True)
+        return main_reasons(self.explain(X), self._fitted(), n)
+
     def factors(self, term: Any, at: Any = None) -> pd.DataFrame:
         """A term's table, with a row for each bin. `term` is a feature, a tuple of features or "intercept".
 
@@ -100,8 +145,23 @@ class Cyclic(Estimator):
         return tables.importances(self._fitted()).sort_values(ascending=False, kind="stable")
 
     @property
+    def drift_(self) -> pd.DataFrame:
+        """What `basis="auto"` chose for the intercept and each term.
+
+        `drift` is "none", "reverts", "partly reverts", "holds", "damps" or "continues". `size` is its link-scale
+        standard deviation in the past, and `evidence` its log likelihood ratio against no drift. `kept` is the share
+        of the latest deviation that remains far ahead, and `trend` the share of the slope that is carried on.
+        `seasons` names those that were detected.
+        """
+        model = self._fitted()
+        return drift_table(model.drift, model.part_names(), model.intercept.curves, model.loss.link)
+
+    @property
     def history_(self) -> pd.DataFrame:
-        """For each cycle of the final descent: `loss` and `objective` per row, `change`, and any `validation_loss`."""
+        """For each cycle: the `loss` and `objective` per row, the `change`, and any `validation_loss`.
+
+        The `stage` rises whenever the problem changes, as when interactions or drift are added.
+        """
         return pd.DataFrame(self._fitted().history)
 
     @property
@@ -143,7 +203,7 @@ class Cyclic(Estimator):
         resolution = max([request.resolution, *(term.resolution for term in terms)])
         return replace(request, features=features, special=special_values(terms), resolution=resolution)
 
-    def _schedule(self, terms: Sequence[TermFit], signed: bool) -> Schedule:
+    def _schedule(self, terms: Sequence[TermFit | Factor], signed: bool) -> Schedule:
         fixed = all(term.prior is None or isinstance(term.prior, Normal) for term in terms if term.axes)
         tol = (1e-14 if fixed and not self._learns_priors() else 1e-5) if self.tol is None else self.tol
         return Schedule(self.max_cycles, tol, self.learning_rate, self.aggregate, signed=signed)
@@ -159,21 +219,18 @@ class Cyclic(Estimator):
         bins = [*builder.bins.values(), *own_bins]
         rows = training.rows(bins, 65_536)
 
-        validation = None
-        if options["validation"]:
-            source = self._source(*options["validation"], training.schema)
-            validation = source.rows(replace(training.encoding, bins=bins, half_life=None))
-        monitor = Monitor(as_list(self.callbacks), validation, builder, training.progress)
-        schedule = replace(self._schedule(terms, training.survey.signed), watch=monitor)
-        searches = self.interactions == "auto" and any(map(is_wildcard, listed))
-        model = fit_factors(
-            builder,
-            rows,
-            terms,
-            schedule,
-            None if searches else 0 if self.interactions == "auto" else self.interactions,
-        )
-        model.history = monitor.history
+        interactions = self.interactions
+        if interactions == "auto":
+            interactions = None if any(map(is_wildcard, listed)) else 0
+        with ExitStack() as held:
+            validation = None
+            if options["validation"]:
+                X_val, y_val, weight_val = options["validation"]
+                source = held.enter_context(self._source(X_val, y_val, weight_val, training.schema))
+                validation = source.rows(replace(training.encoding, bins=bins, half_life=None))
+            monitor = Monitor(as_list(self.callbacks), validation, training.progress)
+            schedule = self._schedule(terms, training.survey.signed)
+            model = FactorFit(builder, schedule, monitor, interactions).model(rows, terms)
         self._warn_unless_converged(model)
         return model
 
@@ -193,3 +250,14 @@ class CyclicRegressor(Cyclic, Regressor):
 @parameters
 class CyclicClassifier(Cyclic, Classifier):
     """A factor model for two classes: each bin of each term multiplies the odds by a factor, which may follow time."""
+
+    def scorecard(
+        self, at: Any = None, points: float = 600, odds: float = 50, points_to_double: float = 20
+    ) -> pd.DataFrame:
+        """The model frozen `at` one time as a table of `term`, `label`, `rows` and `points`, the intercept first.
+
+        A row's total is the sum of its bins' points; a bin that is not listed gives none. More points mean a lower
+        chance of `classes_[1]`: a total of `points` stands for odds of `odds` to 1 against it, and each
+        `points_to_double` more double those odds.
+        """
+        return scorecard(self.freeze(at).model_, points, odds, points_to_double)

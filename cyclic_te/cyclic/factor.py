@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data.bins import Bins
+from ..drift.record import DriftRecord
 from ..engine.cells import Cells
 from ..engine.curves import Curves
 from ..engine.design import Design
@@ -45,6 +46,12 @@ class Factor:
     @cached_property
     def _directions(self) -> list[int]:
         return [axis.direction or 0 for axis in self.axes]
+
+    def set_drift(self, drift: Curves) -> None:
+        """Replace the automatic drift, and keep any seasons."""
+        for bins, codes in zip(self.cells.bins, self.cells.codes(), strict=True):
+            drift.values[(codes == bins.missing) & self.neutral_missing] = 0.0
+        self.curves = [curves for curves in self.curves if curves.period] + [drift] * bool(drift.values.any())
 
     def at(self, time: np.ndarray, cells: np.ndarray | None = None, column: int = -1) -> np.ndarray:
         """An array of shape (cells, times): the term's value, or else its slope in data column `column`.
@@ -109,7 +116,7 @@ class FactorModel(Model):
     totals: Totals | None = None
     weight_scale: float = 1.0
     half_life: float | None = None
-    drift: Any = None
+    drift: DriftRecord | None = None
 
     @cached_property
     def _bins(self) -> list[Bins]:

@@ -46,8 +46,9 @@ class Remembered:
         self.terms, self.weights, self.cell_sums, self.nesting, self.totals = terms, weights, sums, nesting, totals
         self._shares = [one.curvature[:, 0, 0] / max(one.curvature[:, 0, 0].sum(), 1e-300) for one in sums]
 
-    def sums(self, term: TermFit, link: str) -> tuple[np.ndarray, np.ndarray]:
-        i = self.terms.index(term)
+    def move(self, i: int) -> np.ndarray:
+        """How far the earlier rows in each cell of term `i` have moved."""
+        term = self.terms[i]
         move = np.zeros(term.weights.shape)
         for j, other in enumerate(self.terms):
             k = term.design.size if other.design.key == term.design.key else 1
@@ -55,4 +56,11 @@ class Remembered:
             move[:, :k] += (
                 own if i == j else own[self.nesting[i, j]] if (i, j) in self.nesting else self._shares[j] @ own
             )
-        return self.cell_sums[i].moved(move, link)
+        return move
+
+    def mean_move(self) -> float:
+        return float(self._shares[0] @ self.move(0)[:, 0]) if self.terms else 0.0
+
+    def sums(self, term: TermFit, link: str) -> tuple[np.ndarray, np.ndarray]:
+        i = self.terms.index(term)
+        return self.cell_sums[i].moved(self.move(i), link)

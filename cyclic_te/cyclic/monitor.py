@@ -7,24 +7,32 @@ import numpy as np
 
 from ..engine import passes
 from ..engine.rows import Rows
-from .builder import Builder
 from .cycle import Descent
 
 _PATIENCE = 5
 
 
 class Monitor:
-    def __init__(self, callbacks: Sequence[Callable[[dict], Any]], validation: Rows | None, builder: Builder | None,
-                 progress: Any) -> None:  # fmt: skip
-        self.callbacks, self.validation, self.builder, self.progress = callbacks, validation, builder, progress
+    def __init__(self, callbacks: Sequence[Callable[[dict], Any]], validation: Rows | None, progress: Any) -> None:
+        self.callbacks, self.validation, self.progress = callbacks, validation, progress
         self.history: list[dict[str, float]] = []
         self._best: tuple[float, int, list] = np.inf, 0, []
 
-    def __call__(self, descent: Descent, record: dict[str, float]) -> bool:
-        record = {"cycle": descent.cycles, **record}
-        stop = self.validation is not None and self._validate(self.validation, descent, record)
-        self.history.append(record)
+    @property
+    def intervenes(self) -> bool:
+        return bool(self.callbacks) or self.validation is not None
+
+    def note(self, descent: Descent, record: dict[str, float]) -> bool:
+        """Only keep the history."""
+        stage = self.history[-1]["stage"] + (descent.cycles == 1) if self.history else 1
+        self.history.append({"cycle": len(self.history) + 1, "stage": stage, **record})
         self.progress.update()
+        return False
+
+    def __call__(self, descent: Descent, record: dict[str, float]) -> bool:
+        stop = self.validation is not None and self._validate(self.validation, descent, record)
+        self.note(descent, record)
+        record = self.history[-1]
         answers = [callback(dict(record)) for callback in self.callbacks]
         stop = stop or any(answers)
         last = stop or descent.converged or descent.cycles == descent.schedule.max_cycles
@@ -36,10 +44,6 @@ class Monitor:
         return stop
 
     def _validate(self, rows: Rows, descent: Descent, record: dict[str, float]) -> bool:
-        if descent.cycles == 1 and self.builder:
-            self.builder.recode(rows, descent.terms)
-            for term in descent.terms:
-                rows.run(term.cells.assign)
         pieces = [term.piece() for term in descent.terms]
         totals = passes.Totals(*rows.sum(passes.refresh, descent.loss, descent.constant, pieces))
         record["validation_loss"] = totals.loss / totals.weight

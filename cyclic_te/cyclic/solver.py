@@ -1,5 +1,6 @@
 """One term's update: from its cells' sums to its weights, under its prior."""
 
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
@@ -80,6 +81,14 @@ class TermFit:
         self.posterior = (np.zeros((*self.coefficients.shape, self.coefficients.shape[1])),) * 2
         self._round: Round | None = None
 
+    def restarted(self, totals: np.ndarray) -> "TermFit":
+        """A copy for other rows, with this shape and these strengths."""
+        other = copy(self)
+        other.penalty = deepcopy(self.penalty)
+        other.rivals = [(other.shape, other.penalty)]
+        other.reset(totals)
+        return other
+
     @property
     def absorbs(self) -> bool:
         """Whether each cell moves freely, so that this term can be integrated out of another's sums."""
@@ -102,19 +111,21 @@ class TermFit:
         curves = coefficients.reshape(-1, shape.functions.shape[1]) @ shape.functions.T
         return np.ascontiguousarray(curves.reshape(len(coefficients), k, -1).transpose(0, 2, 1)).reshape(-1, k)
 
-    def _gradient(self, g: np.ndarray, shape: Shape) -> np.ndarray:
-        """Cell sums of g·φ, as sums for each live group's coefficients."""
+    def gradient(self, g: np.ndarray, shape: Shape, groups: np.ndarray | None = None) -> np.ndarray:
+        """Cell sums of g·φ, as sums for the coefficients of these groups: by default, the live ones."""
+        groups = self.live if groups is None else groups
         if shape is INDEPENDENT:
-            return g.take(self.live, axis=0)
-        by_group = g.reshape(self.cells.n_groups, -1, g.shape[1])[self.live].transpose(0, 2, 1)
-        return (by_group @ shape.functions).reshape(len(self.live), g.shape[1] * shape.functions.shape[1])
+            return g.take(groups, axis=0)
+        by_group = g.reshape(self.cells.n_groups, -1, g.shape[1])[groups].transpose(0, 2, 1)
+        return (by_group @ shape.functions).reshape(len(groups), g.shape[1] * shape.functions.shape[1])
 
-    def precision(self, h: np.ndarray, shape: Shape) -> np.ndarray:
-        """Cell sums of h·φφᵀ, as a matrix for each live group's coefficients."""
+    def precision(self, h: np.ndarray, shape: Shape, groups: np.ndarray | None = None) -> np.ndarray:
+        """Cell sums of h·φφᵀ, as a matrix for the coefficients of each of these groups."""
+        groups = self.live if groups is None else groups
         if shape is INDEPENDENT:
-            return h.take(self.live, axis=0)
+            return h.take(groups, axis=0)
         (grid, m), k = shape.functions.shape, self.design.size
-        by_group = h.reshape(self.cells.n_groups, grid, k * k)[self.live].transpose(0, 2, 1).reshape(-1, grid)
+        by_group = h.reshape(self.cells.n_groups, grid, k * k)[groups].transpose(0, 2, 1).reshape(-1, grid)
         if len(by_group) > m:
             products = by_group @ (shape.functions[:, :, None] * shape.functions[:, None, :]).reshape(grid, m * m)
         else:
@@ -128,7 +139,7 @@ class TermFit:
             self._round = now
             self.penalty.set_dispersion(now.dispersion)
             if now.learn and self.penalty.learned and len(self.live):
-                precision = self._learn(g, h, now)
+                precision = self.learn(g, h, now)
         if self.weights is not before:  # a new shape
             g = g + times(h, self.weights - before)
         if precision is None:
@@ -139,20 +150,29 @@ class TermFit:
         inverse, _ = invert(system)
         self.posterior = inverse, precision
 
-        inherited = self._update_parents(g, h, pull, stiffness, now) if self.parents else None
-        if inherited is not None:
-            g = g + times(h, inherited)
-        slope = self._gradient(g, self.shape) + pull
-        step = -times(inverse, slope)
-        if len(self.penalty.common):
-            step += self._common_step(slope, inverse, precision)
+        step = self._newton(self.gradient(g, self.shape) + pull)
         if self.constrained:
             step = self._constrain(step, inverse, system, now)
-        now.gain += 0.5 * float(np.vdot(step, times(system, step)))
+        # Nested terms move first, and this one takes back from them what it had explained itself.
+        inherited: Any = 0.0
+        answer: Any = 0.0
+        if self.parents:
+            inherited = self._update_parents(g, h, pull, stiffness, now)
+            answer = self._newton(self.gradient(times(h, inherited), self.shape))
+        now.gain += 0.5 * float(np.vdot(step + answer, times(system, step + answer)))
         self.degrees = float(np.vdot(inverse, precision))
+        self.set_coefficients(self.coefficients + self._safe_share(step, now) * step + answer)
+        return self.weights - before + inherited
 
-        self.set_coefficients(self.coefficients + self._damped(step, inherited, now))
-        return self.weights - before if inherited is None else self.weights - before + inherited
+    def _newton(self, slope: np.ndarray) -> np.ndarray:
+        """The step for this slope of the objective, with any common mean moving too."""
+        (inverse, precision), common = self.posterior, self.penalty.common
+        step = -times(inverse, slope)
+        if len(common):
+            strength = self.penalty.strength[common]
+            mean = self.penalty.common_variance(inverse, precision) @ (strength * step[:, common].sum(axis=0))
+            step += inverse[:, :, common] @ (strength * mean)
+        return step
 
     def drop_invalid(self, g: np.ndarray, h: np.ndarray, link: str) -> None:
         """Under negative weights a cell may have no valid posterior. Without its sums, it falls back on its prior."""
@@ -186,11 +206,11 @@ class TermFit:
             everywhere = np.einsum("ci,gaibj,cj->gcab", functions, blocks, functions, optimize=True).reshape(-1, k, k)
         return dispersion * self.inflation * everywhere
 
-    def _learn(self, g: np.ndarray, h: np.ndarray, now: Round) -> np.ndarray:
+    def learn(self, g: np.ndarray, h: np.ndarray, now: Round) -> np.ndarray:
         """Learn the strengths, and perhaps change to a likelier shape. Returns the precision in that shape."""
         score, dispersion = times(h, self.weights) - g, now.dispersion * self.inflation
         rivals = self.rivals if now.choose else [(self.shape, self.penalty)]
-        systems = [(self.precision(h, shape), self._gradient(score, shape)) for shape, _ in rivals]
+        systems = [(self.precision(h, shape), self.gradient(score, shape)) for shape, _ in rivals]
         evidence = []
         for (_, penalty), system in zip(rivals, systems, strict=True):
             penalty.learn(*system, dispersion)
@@ -205,7 +225,7 @@ class TermFit:
     def adopt(self, weights: np.ndarray, h: np.ndarray) -> None:
         """Take the coefficients that come nearest to these weights."""
         inverse, _ = invert(self.precision(h, self.shape) + 1e-6 * np.diag(self.penalty.strength))
-        self.previous = times(inverse, self._gradient(times(h, weights), self.shape))
+        self.previous = times(inverse, self.gradient(times(h, weights), self.shape))
         self.set_coefficients(self.previous)
 
     def _update_parents(self, g: np.ndarray, h: np.ndarray, pull: np.ndarray,
@@ -225,11 +245,6 @@ class TermFit:
             inherited[:, :k] += parent.update(parent_g, parent_h, now)[cell_of]
         return inherited
 
-    def _common_step(self, slope: np.ndarray, inverse: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        common, strength = self.penalty.common, self.penalty.strength[self.penalty.common]
-        pull = -strength * times(inverse, slope)[:, common].sum(axis=0)
-        return inverse[:, :, common] @ (strength * (self.penalty.common_variance(inverse, precision) @ pull))
-
     def _constrain(self, step: np.ndarray, inverse: np.ndarray, system: np.ndarray, now: Round) -> np.ndarray:
         target = self.coefficients + step
         options = [self.directions]
@@ -245,16 +260,11 @@ class TermFit:
         self.directions = options[best]
         return points[best] - self.coefficients
 
-    def _damped(self, step: np.ndarray, inherited: np.ndarray | None, now: Round) -> np.ndarray:
-        """Shorten what the rows will feel: by the learning rate, and where a Newton step reaches too far."""
-        total = step if inherited is None else step + inherited[self.live]
-        share: Any = now.rate
-        if now.link != "identity" and len(step):
-            reach = np.abs(self._to_cells(total, self.shape))
-            if reach.max() > 1:
-                reach = reach.reshape(len(step), prod(self.cells.grid), -1).sum(axis=2).max(axis=1)
-                share = now.rate * limited(reach)[:, None]
-        return step if np.all(share == 1) else step - (1 - share) * total
+    def _safe_share(self, step: np.ndarray, now: Round) -> Any:
+        """The learning rate, lessened for each group whose Newton step reaches too far."""
+        if now.link == "identity" or not len(step) or (reach := np.abs(self._to_cells(step, self.shape))).max() <= 1:
+            return now.rate
+        return now.rate * limited(reach.reshape(len(step), prod(self.cells.grid), -1).sum(axis=2).max(axis=1))[:, None]
 
 
 def _totals(cell_of: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:

@@ -21,9 +21,9 @@ def find_factor(model: FactorModel, term: Any) -> Factor:
     raise ValueError(f"The model has no term {term!r}.")
 
 
-def shown_cells(factor: Factor) -> np.ndarray:
-    """The cells with training rows, and every regular bin of a single feature."""
-    shown = factor.sums.rows != 0
+def shown_cells(factor: Factor, scored: bool = False) -> np.ndarray:
+    """The cells with training rows and every regular bin of a single feature; if `scored`, also any with a weight."""
+    shown = (factor.sums.rows != 0) | (scored & (factor.weights[:, 0] != 0))
     if len(factor.cells.bins) == 1:
         shown[: factor.cells.bins[0].n_regular] = True
     return np.flatnonzero(shown)
@@ -79,7 +79,10 @@ def table_at(model: FactorModel, factor: Factor, at: Any) -> pd.DataFrame:
 def errors_at(factor: Factor, time: np.ndarray, cells: np.ndarray, column: int = -1) -> np.ndarray:
     """The standard errors of `factor.at`, from its weights. Automatic drift adds to them an error of its own."""
     columns = factor.design.slope_columns(column)
-    clock, covariance = factor.design.clock(time)[:, : len(columns)], factor.covariance[np.ix_(cells, columns, columns)]
+    clock, covariance = (
+        factor.design.clock(time)[:, : len(columns)],
+        factor.covariance[cells][:, columns][:, :, columns],
+    )
     return np.sqrt(np.maximum(np.einsum("ta,nab,tb->nt", clock, covariance, clock), 0.0))
 
 

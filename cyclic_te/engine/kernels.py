@@ -88,3 +88,9 @@ def shares(time: np.ndarray, knots: np.ndarray, left: np.ndarray, out: np.ndarra
     for row in range(len(time)):
         start, stop = knots[left[row]], knots[left[row] + np.uint16(1)]
         out[row] = min(max((time[row] - start) / (stop - start), 0.0), 1.0)
+
+
+@kernel
+def add_table(score: np.ndarray, first: np.ndarray, second: np.ndarray, table: np.ndarray) -> None:
+    for row in range(len(score)):
+        score[row] += table[first[row], second[row]]

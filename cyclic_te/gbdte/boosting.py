@@ -35,6 +35,13 @@ def _absorb(block: Block, loss: Loss, layout: Layout, design: Design, tree: Fore
     return totals, histograms.root_histogram(block, layout, design) if more else None
 
 
+def set_score(
+    block: Block, loss: Loss, constant: float, layout: Layout, design: Design, forest: Forest, directions: np.ndarray
+) -> tuple:
+    block.work["score"] = passes.base_score(block) + constant
+    return add_forest(block, loss, layout, design, forest, directions)
+
+
 def add_forest(
     block: Block, loss: Loss, layout: Layout, design: Design, forest: Forest, directions: np.ndarray
 ) -> tuple:
@@ -72,4 +79,9 @@ class Boosting:
                     least, best = held, len(trees)
                 elif len(trees) - best > max(_PATIENCE / grower.settings.learning_rate, 5):
                     break
-        self.forest = Forest.join(trees[:best] if holdout else trees)
+        self.forest, self.grower = Forest.join(trees[:best] if holdout else trees), grower
+
+    def score(self, rows: Rows) -> Totals:
+        """Give these rows the scores of their base and the trees."""
+        trees = self.grower.layout, self.grower.design, self.forest, self.grower.directions
+        return Totals(*rows.sum(set_score, self.loss, self.constant, *trees))

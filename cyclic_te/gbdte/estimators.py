@@ -14,6 +14,7 @@ from ..classifier import Classifier
 from ..data.bins import Bins, CategoryBins, NumericBins
 from ..data.sketch import LevelSketch
 from ..data.survey import Sketch
+from ..drift.record import drift_table
 from ..regressor import Regressor
 from ..training import Training
 from . import tables
@@ -71,6 +72,13 @@ class GBDTE(Estimator):
         return self.n_estimators_ + len(self._fitted().drift_trees)
 
     @property
+    def drift_(self) -> pd.DataFrame:
+        """What `basis="auto"` chose for the intercept and for each drift tree, as in `CyclicRegressor.drift_`."""
+        model = self._fitted()
+        names = [" × ".join(str(model.features[f].name) for f in one.credit[0]) for one in model.drift_trees]
+        return drift_table(model.drift, names, model.curves, model.loss.link)
+
+    @property
     def importances_(self) -> pd.Series:
         """Each feature's share of the gain of all splits, largest first."""
         return tables.importances(self._fitted()).sort_values(ascending=False, kind="stable")
@@ -96,7 +104,7 @@ class GBDTE(Estimator):
         design = training.design([] if self._automatic else self.basis)
         settings = TreeSettings(self.learning_rate, self.max_depth, self.min_samples_leaf, self.l2_regularization)
         grower = Grower(bins, directions, design, settings)
-        fit = TreeFit(training, bins, directions, grower, self.n_estimators, self.early_stopping)
+        fit = TreeFit(training, bins, grower, self.n_estimators, self.early_stopping, self._automatic)
         return fit.model(training.rows(bins, 262_144))
 
     def _learn_bins(self, name: Hashable, sketch: Sketch) -> Bins:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..compiled import inlined, kernel
+from ..data.bins import code_type
 
 _CHUNK = 128
 
@@ -65,7 +66,7 @@ class Forest:
         """For a single tree, the node where each row ends."""
         nodes = np.empty(len(matrix), np.uint32)
         _find_leaves(nodes, matrix, *self._paths)
-        return nodes
+        return nodes.astype(code_type(len(self.left)))
 
     @property
     def _paths(self) -> tuple[np.ndarray, ...]:

@@ -17,8 +17,6 @@ from .forest import Forest
 from .histograms import Layout
 
 _CATEGORY_PRIOR_ROWS = 10.0
-# Sorting n categories by noise alone gains about 2n/π times the dispersion.
-_CATEGORY_COST = 2 / np.pi
 
 
 @dataclass
@@ -28,6 +26,7 @@ class TreeSettings:
     min_samples_leaf: float
     l2_regularization: float
     significance: float = 0.0  # the least gain, in units of the dispersion
+    category_cost: float = 2 / np.pi  # sorting n categories by noise alone gains about 2n/π dispersions
 
 
 def layout_of(bins: Sequence[Bins]) -> Layout:
@@ -59,7 +58,7 @@ class Grower:
         dispersion = totals.dispersion(loss)
         least_gain = dispersion * max(settings.significance, 1e-13 * totals.weight)
         scan = np.array(
-            [ridge, settings.min_samples_leaf, least_gain, _CATEGORY_PRIOR_ROWS, _CATEGORY_COST * dispersion]
+            [ridge, settings.min_samples_leaf, least_gain, _CATEGORY_PRIOR_ROWS, settings.category_cost * dispersion]
         )
 
         level = self._level(0, root.shape)

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ..data.bins import Bins
+from ..drift.record import DriftRecord
 from ..engine.curves import Curves
 from ..engine.design import Design
 from ..engine.rows import Block
@@ -17,15 +17,17 @@ from .grower import layout_of
 from .histograms import Layout
 
 
+def assign_leaves(block: Block, layout: Layout, tree: Forest, key: Hashable) -> None:
+    """Store the node where each row ends as the codes called `key`."""
+    block.codes[key] = tree.leaf_numbers(layout.matrix(block))
+
+
 @dataclass(eq=False)
 class DriftTree:
     """A tree whose leaves hold curves over time. `curves` has a row for each node."""
 
     tree: Forest
     curves: Curves
-
-    def assign(self, block: Block, layout: Layout, key: Hashable) -> None:
-        block.codes[key] = self.tree.leaf_numbers(layout.matrix(block))
 
     @cached_property
     def credit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +53,7 @@ class TreeModel(Model):
     forest: Forest
     curves: list[Curves] = field(default_factory=list)  # the automatic common drift and seasons
     drift_trees: list[DriftTree] = field(default_factory=list)
-    drift: Any = None
+    drift: DriftRecord | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -63,7 +65,7 @@ class TreeModel(Model):
     def score(self, block: Block) -> np.ndarray:
         score = self._add_common(block, np.zeros(block.size) if block.offset is None else block.offset.copy())
         for one in self.drift_trees:
-            one.assign(block, self.layout, "leaf")
+            assign_leaves(block, self.layout, one.tree, "leaf")
             one.curves.add(block, "leaf", score)
         return self.forest.add(score, self.layout.matrix(block), self.design.values(block), self.directions)
 
@@ -81,7 +83,7 @@ class TreeModel(Model):
         self._add_common(block, parts[0])
         self.forest.attribute(parts, self.layout.matrix(block), self.design.values(block), self.directions)
         for one in self.drift_trees:
-            one.assign(block, self.layout, "leaf")
+            assign_leaves(block, self.layout, one.tree, "leaf")
             values, (features, shares) = one.curves.add(block, "leaf", np.zeros(block.size)), one.credit
             parts[1 + features] += shares[block.codes["leaf"]].T * values
         place = {bins.name: position for position, bins in enumerate(self.features, start=1)}

@@ -44,6 +44,11 @@ CLASSES = {
     "Schema": "engine.intake.Schema",
     "TimeAxis": "data.time.TimeAxis",
     "TimePart": "engine.design.TimePart",
+    # Automatic drift
+    "Course": "drift.record.Course",
+    "DriftRecord": "drift.record.DriftRecord",
+    "Timeline": "drift.timeline.Timeline",
+    "Track": "drift.track.Track",
     # Predictive distributions
     "Amounts": "distributions.families.Amounts",
     "Counts": "distributions.families.Counts",

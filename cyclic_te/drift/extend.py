@@ -1,0 +1,58 @@
+"""Carrying automatic drift on through new rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.sketch import NumberSketch
+from ..engine.curves import Curves
+from ..engine.passes import Totals
+from ..engine.rows import Rows
+from ..losses import Loss
+from .calendar import LEVEL_EVIDENCE
+from .fit import fit_track
+from .record import Course, DriftRecord
+from .residuals import Residuals
+from .timeline import MOST_PERIODS, MOST_SLICES
+from .track import COMMON, Grouping, Outlook, Track
+
+
+class Extension:
+    """`rows` are the new ones, and hold the scores of the model with its old forecast."""
+
+    def __init__(
+        self, record: DriftRecord, rows: Rows, times: NumberSketch, loss: Loss, totals: Totals, fade: float
+    ) -> None:
+        timeline = record.timeline.moved_to(float(times.low[0]), float(times.high[-1]))
+        timeline.assign(rows)
+        self.residuals, self.fade = Residuals(rows, timeline), fade
+        self.residuals.start(loss, totals)
+
+    def extend(self, course: Course, grouping: Grouping | None, held: Track) -> tuple[Course, Curves]:
+        """The course with the new periods, and its curves. The scores now hold the curves of the track `held`."""
+        residuals, grouping, old = self.residuals, grouping or COMMON, course.track
+        link, time = residuals.loss.link, residuals.time(grouping)
+        forecast = Outlook(replace(grouping, blend=None), held, link, course.shifts).curves().at(time)
+        observed, precision = residuals.read(grouping)
+        joined = _merged(
+            np.concatenate([old.time, time]),
+            np.hstack([old.observed, forecast + observed]),
+            np.hstack([self.fade * old.precision, precision]),
+            2 * (MOST_SLICES if grouping is COMMON else MOST_PERIODS),
+        )
+        track = fit_track(*joined, LEVEL_EVIDENCE)
+        outlook = Outlook(grouping, track, link, course.shifts)
+        seen = Curves(track.time, outlook.past + outlook.paths.shock).at(time)
+        residuals.move(grouping, seen - forecast)
+        return replace(course, track=track), outlook.curves()
+
+
+def _merged(
+    time: np.ndarray, observed: np.ndarray, precision: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In order of time, with equal times pooled, and neighbours too while there are more than `most`."""
+    distinct, column = np.unique(time, return_inverse=True)
+    column //= -(-len(distinct) // most)
+    pool = (column[:, None] == np.arange(column.max() + 1)).astype(float)
+    total = precision @ pool
+    return time @ pool / pool.sum(axis=0), (precision * observed) @ pool / np.where(total > 0, total, 1.0), total

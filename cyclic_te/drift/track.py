@@ -1,0 +1,144 @@
+"""One grouping's drift: what was observed in each cell and period, and the curves that follow from it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..engine.curves import Curves
+from ..engine.evidence import best_strength
+from .process import Paths, Series
+
+# How drift may go on: the lasting part holds, and so does a deep fall in it; the swing stays, or fades at its own
+# pace; the trend continues. The forecast is a weighted sum of these.
+WAYS = ("holds", "falls", "stays", "reverts", "continues")
+
+_AHEAD = np.array([0.004, 0.01, 0.02, 0.035, 0.06, 0.1, 0.15, 0.22, 0.32, 0.45, 0.65, 1.0, 1.5, 2.0, 2.5])  # in spans
+_FULL_SPEED = 1.5  # spans over which a trend may continue undamped
+_LARGEST_LOG_TREND = 1.5
+_DEEP_FALL = 0.7  # on the log scale
+
+
+@dataclass(eq=False)
+class Track:
+    """A link-scale residual of the static model for each cell and period, and the variances that explain them."""
+
+    time: np.ndarray
+    observed: np.ndarray
+    precision: np.ndarray
+    settings: np.ndarray
+    evidence: float
+
+    def series(self) -> Series:
+        return Series.of(self.time, self.observed, self.precision)
+
+
+@dataclass
+class Grouping:
+    """Rows grouped by the codes called `cells`.
+
+    Where these are coarse bins, `blend` is the matrix that interpolates their curves for the finer codes `fine`.
+    """
+
+    name: Hashable
+    cells: Hashable
+    size: int
+    fine: Hashable = None
+    blend: np.ndarray | None = None
+
+
+COMMON = Grouping("intercept", None, 1)
+
+
+@dataclass(eq=False)
+class Outlook:
+    """A grouping's fitted past, and its possible futures."""
+
+    grouping: Grouping
+    track: Track
+    link: str
+    shifts: Mapping[str, float] = field(default_factory=dict)  # what the backtests add to each way's weight
+
+    @property
+    def is_common(self) -> bool:
+        return self.grouping.cells is None
+
+    @property
+    def cells(self) -> Hashable:
+        """The codes that the curves are for."""
+        return self.grouping.cells if self.grouping.blend is None else self.grouping.fine
+
+    @cached_property
+    def paths(self) -> Paths:
+        return Paths.of(self.track.series(), self.track.settings)
+
+    @cached_property
+    def constant(self) -> np.ndarray:
+        """What the static model left of each cell's average."""
+        paths, weight = self.paths, self.track.precision.sum(axis=1)
+        if not self.is_common:
+            return paths.average * weight / (weight + best_strength(weight, weight * paths.average, 1.0)[0])
+        if self.link != "log":
+            return paths.average
+        # Future shocks are unknown, but a multiplicative mean must allow for their average effect.
+        return paths.average - np.log(np.average(np.exp(-paths.shock[0]), weights=self.track.precision[0]))
+
+    @property
+    def past(self) -> np.ndarray:
+        return self.paths.lasting + self.paths.swing + self.constant[:, None]
+
+    @cached_property
+    def straightness(self) -> float:
+        """The share of the fitted movement that is a steady trend."""
+        paths, precision = self.paths, self.track.precision
+        share, time = precision / (precision.sum(axis=1, keepdims=True) + 1e-300), self.track.series().time
+        trend = paths.slope[:, None] * (time - share @ time[:, None])
+        rest = paths.lasting + paths.swing - trend
+        rest -= (share * rest).sum(axis=1, keepdims=True)
+        straight = np.vdot(precision, trend**2)
+        return float(straight / (straight + np.vdot(precision, rest**2) + 1e-300))
+
+    def weights(self) -> dict[str, float]:
+        """Each way's weight: hedged at first, the less so the steadier the past, then moved by the backtests."""
+        steady = self.straightness**2
+        if self.is_common:
+            start = (1.0, 1.0, 0.3, 1.0, 0.5 * steady)
+        else:
+            start = (0.5 + 0.5 * steady, steady**2, 0.1, 0.6, 0.9 * steady)
+        return {
+            way: float(np.clip(one + self.shifts.get(way, 0.0), 0, 1)) for way, one in zip(WAYS, start, strict=True)
+        }
+
+    def ahead(self, way: str) -> np.ndarray:
+        """What a way adds at full weight, as an array of shape (cells, steps ahead)."""
+        paths, multiplies = self.paths, self.link == "log"
+        if way == "continues":
+            change = np.outer(paths.slope, np.minimum(_AHEAD, (_AHEAD + _FULL_SPEED) / 2))
+            return change / (1 + (change / _LARGEST_LOG_TREND) ** 4) ** 0.25 if multiplies else change
+
+        def shallow(values: np.ndarray) -> np.ndarray:
+            # A cell that has all but stopped, such as an item out of stock, usually comes back.
+            if self.is_common or not multiplies:
+                return values
+            return np.where(values < 0, _DEEP_FALL * np.tanh(values / _DEEP_FALL), values)
+
+        lasting, swing = paths.lasting[:, -1:] * np.ones(len(_AHEAD)), paths.swing[:, -1:]
+        if way in ("holds", "falls"):
+            return shallow(lasting) if way == "holds" else lasting - shallow(lasting)
+        fading = shallow(lasting + swing * np.exp(-_AHEAD / paths.memory))
+        return fading - shallow(lasting) if way == "reverts" else shallow(lasting + swing) - fading
+
+    def _curves(self, knots: np.ndarray, values: np.ndarray) -> Curves:
+        return Curves(knots, values if self.grouping.blend is None else self.grouping.blend @ values)
+
+    @property
+    def _future_knots(self) -> np.ndarray:
+        return self.track.time[-1] + np.ptp(self.track.time) * _AHEAD
+
+    def way_curves(self, way: str) -> Curves:
+        return self._curves(self._future_knots, self.ahead(way))
+
+    def curves(self) -> Curves:
+        future = sum(weight * self.ahead(way) for way, weight in self.weights().items()) + self.constant[:, None]
+        return self._curves(np.concatenate([self.track.time, self._future_knots]), np.hstack([self.past, future]))

@@ -1,0 +1,89 @@
+"""Boosted trees on one set of rows, as the static model that automatic drift is built around."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..basis import Trend
+from ..data.bins import Bins
+from ..drift.backtest import Adder
+from ..drift.fit import DriftFit
+from ..drift.track import Grouping
+from ..engine.rows import Rows
+from ..training import Training
+from . import histograms
+from .boosting import Boosting
+from .forest import Forest
+from .grower import Grower
+from .model import assign_leaves
+from .splits import ALLOWED
+
+_DRIFT_DEPTH = 4
+_DRIFT_SIGNIFICANCE = 16.0  # about the best of a few thousand tries on noise
+_MOST_PLAIN_TREES, _MOST_MIXED_TREES, _MOST_MISSES = 48, 8, 4
+
+
+class Trees:
+    def __init__(self, training: Training, rows: Rows, bins: Sequence[Bins], grower: Grower, n_trees: int) -> None:
+        self.training, self.rows, self.bins, self.grower, self.n_trees = training, rows, bins, grower, n_trees
+        self.loss = training.loss
+        self.drift_trees: dict[Hashable, Forest] = {}
+
+    def fit(self) -> None:
+        self.boosting = Boosting(self.rows, self.grower, self.loss, self.n_trees, self.training.progress)
+        self.loss, self.totals = self.boosting.loss, self.boosting.totals
+
+    def propose(self, drift: DriftFit, attempt: Callable[[Grouping], bool]) -> None:
+        """Grow trees on `[1, t]`, and offer their leaves: first trees of one feature each, then of any."""
+        settings = replace(
+            self.grower.settings, significance=_DRIFT_SIGNIFICANCE, category_cost=1.0, max_depth=_DRIFT_DEPTH
+        )
+        grower = Grower(self.bins, {}, self.training.design([Trend()]), settings)
+        # A curve in a leaf could break the order of a monotonic feature.
+        eligible = np.array([bins.name not in drift.calendar.clocks for bins in self.bins], bool) & (
+            self.grower.directions == 0
+        )
+
+        def grow(allowed: np.ndarray, depth: int) -> Forest:
+            grower.table[:, ALLOWED], grower.settings = allowed, replace(settings, max_depth=depth)
+            root = self.rows.sum(histograms.root_histogram, grower.layout, grower.design)
+            return grower.grow(self.rows, root, drift.residuals.totals, self.loss)[0]
+
+        def drifts(tree: Forest, name: Hashable) -> bool:
+            key = "drift tree", len(self.drift_trees)
+            self.drift_trees[key] = replace(tree, weights=np.zeros((len(tree.left), 1)))
+            self.rows.run(assign_leaves, grower.layout, tree, key)
+            return attempt(Grouping(name, key, len(tree.left)))
+
+        untried, misses = eligible.copy(), 0
+        while (
+            misses < _MOST_MISSES
+            and len(self.drift_trees) < _MOST_PLAIN_TREES
+            and (stump := grow(untried, 1)).depths[0]
+        ):
+            feature = int(stump.feature[0])
+            untried[feature] = False
+            tree = (
+                stump if self.bins[feature].n_regular <= 2 else grow(np.arange(len(untried)) == feature, _DRIFT_DEPTH)
+            )
+            misses += not drifts(tree, self.bins[feature].name)
+        for _ in range(_MOST_MIXED_TREES):
+            if not (tree := grow(eligible, _DRIFT_DEPTH)).depths[0] or not drifts(tree, ("several features",)):
+                break
+
+    def refit(self, drift: DriftFit) -> None:
+        if len(drift.outlooks) > 1:
+            self.fit()
+        else:
+            self.totals = self.boosting.score(self.rows)
+
+    def prepare(self, rows: Rows) -> None:
+        for key, tree in self.drift_trees.items():
+            rows.run(assign_leaves, self.grower.layout, tree, key)
+
+    def score(self, rows: Rows) -> None:
+        self.boosting.score(rows)
+
+    def optional(self) -> dict[Hashable, Adder]:
+        return {}
