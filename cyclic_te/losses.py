@@ -12,6 +12,8 @@ Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _LINKS = {"identity": "identity", "additive": "identity", "log": "log", "multiplicative": "log"}
 _SCORE_LIMIT = 700.0  # exp overflows beyond
+_ROUNDING = 0.01  # of a quantile loss's corner, as a share of a typical residual
+_FLOOR = 1e-4  # of a multiplicative quantile, as a share of a typical positive target
 
 
 class Loss:
@@ -123,7 +125,11 @@ class NegativeBinomial(Loss):
     alpha: float = 0.5
     learn: bool = True
     link = "log"
-    check_target = Loss._require_nonnegative
+
+    def check_target(self, lowest: float, highest: float) -> None:
+        if not 0 < self.alpha < np.inf:
+            raise ValueError(f"The negative binomial's alpha must be positive, not {self.alpha!r}. Use loss='poisson'.")
+        self._require_nonnegative(lowest, highest)
 
     def evaluate(self, y: np.ndarray, score: np.ndarray) -> Triple:
         mean = self.mean(score)
@@ -144,8 +150,9 @@ class NegativeBinomial(Loss):
 class Quantile(Loss):
     """The pinball loss with its corner rounded: `(quantile − ½)·r + √(r² + b²) / 2`, where `r = y − μ`.
 
-    The rounding `b` follows the residuals' size during the fit. With the log link it is also proportional to
-    `y + floor`, so that small rows and zeros are rounded no more than large ones.
+    The rounding `b` follows the residuals' geometric mean during the fit, which groups with wide residuals
+    cannot dominate. With the log link it is also proportional to y, and targets below `floor` are raised to it:
+    that moves no quantile above the floor, and gives a quantile of zero a finite score.
     """
 
     quantile: float = 0.5
@@ -161,27 +168,44 @@ class Quantile(Loss):
             self._require_nonnegative(lowest, highest)
 
     def _rounded(self, y: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, Any, Any, np.ndarray]:
-        mean = self.mean(score)
-        slope, rounding = (mean, self.width * (y + self.floor)) if self.link == "log" else (1.0, self.width)
-        return y - mean, slope, rounding, np.sqrt((y - mean) ** 2 + (rounding**2 + 1e-200))
+        """The residual, the mean's slope in the score, the unit of the rounding, and `√(r² + b²)`."""
+        if self.link == "log":
+            # Below the floor the mean goes on as a straight line, so that the loss never turns flat.
+            held = np.clip(score, np.log(self.floor + 1e-75), _SCORE_LIMIT / 4)
+            slope = np.exp(held)
+            mean = slope * (1 + score - held)
+            unit = y = np.maximum(y, self.floor)
+        else:
+            mean, slope, unit = score, 1.0, 1.0
+        residual = y - mean
+        return residual, slope, unit, np.sqrt(residual**2 + ((self.width * unit) ** 2 + 1e-200))
 
     def evaluate(self, y: np.ndarray, score: np.ndarray) -> Triple:
         residual, slope, _, size = self._rounded(y, score)
         tilt = self.quantile - 0.5
+        gradient = -(tilt + residual / (2 * size)) * slope
         # The parabola that touches the loss from above, flattened to the true curvature's average.
         curvature = self.relaxation * slope * slope / (2 * size)
-        return tilt * residual + size / 2, -(tilt + residual / (2 * size)) * slope, curvature
+        if self.link == "log":  # far from y the loss is exponential in the score, which the parabola misses
+            curvature += self.relaxation * np.abs(gradient) / 2
+        return tilt * residual + size / 2, gradient, curvature
 
     def moments(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
-        residual, slope, rounding, size = self._rounded(y, score)
-        above = slope * slope / size
-        return np.stack([np.ones(len(y)), np.abs(y), np.abs(residual), above, above * (rounding / size) ** 2])
+        residual, slope, unit, size = self._rounded(y, score)
+        error = np.abs(residual) / (np.maximum(unit, slope) + 1e-300)
+        above, magnitude = slope * slope / size, np.abs(y)
+        sizes = [y > 0, np.log(np.where(y > 0, y, 1.0))] if self.link == "log" else [np.ones(len(y)), magnitude]
+        true = above * (self.width * unit / size) ** 2
+        return np.stack([np.ones(len(y)), error, np.log(error + self.width + 1e-300), above, true, *sizes])
 
     def tuned(self, sums: np.ndarray) -> Loss:
-        count, magnitude, error, above, true = sums
-        width = 0.03 * max(error, 1e-9 * magnitude) / (magnitude if self.link == "log" else count)
+        _, error, log_error, above, true, counted, magnitude = sums / sums[0]
+        # Ties would take the geometric mean to zero, and so would data with no noise.
+        least = 1e-9 * (1.0 if self.link == "log" else magnitude)
+        width = _ROUNDING * max(np.exp(log_error), error / 100, least)
+        floor = _FLOOR * np.exp(magnitude / counted) if self.link == "log" and counted > 0 else self.floor
         relaxation = np.clip(true / above, 0.1, 1.0) if self.width else 0.3
-        return replace(self, width=float(width), floor=float(0.05 * magnitude / count), relaxation=float(relaxation))
+        return replace(self, width=float(width), floor=float(floor), relaxation=float(relaxation))
 
 
 @dataclass
@@ -219,6 +243,8 @@ def regression_loss(loss: Any, link: str, quantile: float | None, has_exposure: 
     if not isinstance(loss, Loss) and not (isinstance(loss, str) and loss in named):
         raise ValueError(f"loss must be one of {', '.join(map(repr, named))} or a Loss object, not {loss!r}.")
     result = loss if isinstance(loss, Loss) else named[loss]
+    if result.link not in ("identity", "log", "logit"):
+        raise ValueError(f"A loss object's link must be 'identity', 'log' or 'logit', not {result.link!r}.")
     if link != "auto" and result.link != chosen:
         raise ValueError(f"loss={loss!r} has the {result.link} link and cannot take link={link!r}. Use link='auto'.")
     if has_exposure and result.link == "identity":

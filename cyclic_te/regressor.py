@@ -60,7 +60,7 @@ class Regressor(RegressorMixin, Estimator):
                 np.maximum(lower, higher, out=higher)
             return values[places]
 
-        return self._over_rows(X, quantiles).T
+        return self._over_rows(X, quantiles, spread.bins()).T
 
     def predict_distribution(self, X: Any) -> Any:
         """A frozen SciPy distribution with an element for each row: `ppf`, `cdf`, `interval`, `rvs` and so on.
@@ -68,10 +68,10 @@ class Regressor(RegressorMixin, Estimator):
         It is negative binomial for counts, gamma for other amounts (with a mass at zero if the target had zeros),
         and Johnson's SU for the squared error, absolute error, quantile and custom losses.
         """
-        family = self._fitted().spread.family
+        spread = self._fitted().spread
         if is_dask(X):
             raise TypeError("A SciPy distribution cannot be lazy. Use predict_quantiles, or pass X.compute().")
-        return family.frozen(*self._over_rows(X, self._distribution_parameters()))
+        return spread.family.frozen(*self._over_rows(X, self._distribution_parameters(), spread.bins()))
 
     def _distribution_parameters(self) -> Callable[[Block], np.ndarray]:
         model = self._fitted()
@@ -81,7 +81,7 @@ class Regressor(RegressorMixin, Estimator):
     def _complete(self, model: Model, training: Training) -> None:
         usual = isinstance(model.loss, NegativeBinomial | Tweedie)
         per_row = usual if self.dispersion == "auto" else self.dispersion == "per_row"
-        model.spread = learn_spread(model, training, per_row)
+        model.spread = learn_spread(model, training, per_row, self.get_params(deep=False)["learning_rate"])
 
     def _loss(self) -> Loss:
         if self.dispersion not in ("auto", "per_row", "constant"):

@@ -91,7 +91,7 @@ class Amounts(Family):
         return positive, shape, centre / (positive * shape)
 
     def mean_error(self, centre: np.ndarray, excess: np.ndarray) -> np.ndarray:
-        positive, shape, scale = self._parameters(centre, excess)
+        positive, shape, _ = self._parameters(centre, excess)
         # Beyond this shape the distribution is normal, and the logarithms would cancel to noise.
         capped = np.minimum(shape, 1e6)
         point = positive * capped

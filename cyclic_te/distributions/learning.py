@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from .widths import width_factors
 _LEAD_UNIT = 0.05  # of the training span
 
 
-def learn_spread(model: Model, training: Training, per_row: bool) -> Spread:
+def learn_spread(model: Model, training: Training, per_row: bool, learning_rate: Any) -> Spread:
     """The pattern of widths comes from all training rows, and their size from honest forecasts, if there are any."""
     assert training.encoded is not None
     loss, survey, axis = model.loss, training.survey, model.schema.time
@@ -51,7 +52,7 @@ def learn_spread(model: Model, training: Training, per_row: bool) -> Spread:
         spread.family = error_shape(found, loss.quantile if isinstance(loss, Quantile) else None)
     spread.usual_uncertainty = Uncertainty(model).average()
     if not forecasts:
-        spread.optimism = optimism(model, training.total_weight)
+        spread.optimism = optimism(model, training.total_weight, learning_rate)
     spread.nonnegative = loss.link == "log" and survey.lowest >= 0
     return spread
 

@@ -14,6 +14,7 @@ _AHEAD_STEPS, _AHEAD_BINS = 2, 6
 _WIDTH_STEPS, _WIDTH_BINS = 4, 24
 _PER_OCTAVE, _OCTAVES = 16, 64
 _HALF = _PER_OCTAVE * _OCTAVES
+_LOWEST_PLACE = (1023 - 52) * _PER_OCTAVE  # that of 2⁻⁵², the rounding error
 _LANES = 7
 
 
@@ -100,7 +101,7 @@ def _accumulate(y: np.ndarray, weights: np.ndarray, centres: np.ndarray, log_cen
 
         # A float's exponent and leading digits are its place on a logarithmic scale.
         size = abs(residual) / (units[row] if len(units) else largest)
-        place = (np.float64(size).view(np.int64) >> 48) - (1023 - _OCTAVES + 12) * _PER_OCTAVE
+        place = int(np.float64(size).view(np.int64) >> 48) - _LOWEST_PLACE
         place = min(max(place, 0), _HALF - 1)
         histogram[_HALF + place if residual > 0 else _HALF - 1 - place] += weight
     return fractions

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from ..cyclic.factor import Factor
+from ..data.bins import Bins
 from ..engine.rows import Block
 from ..model import Model
 from .families import Family
@@ -29,6 +31,10 @@ class Spread:
     optimism: float = 1.0  # by which the variance of the residuals that it was learned from is too small
     usual_uncertainty: float = 0.0  # the variance of the score in an average row, which the width already holds
     nonnegative: bool = False
+
+    def bins(self) -> list[Bins]:
+        """They are the model's own, until an update gives the model new categories."""
+        return [bins for factor in self.factors for bins in factor.cells.bins]
 
     def row_widths(self, block: Block) -> np.ndarray:
         """The sum of the width factors."""
@@ -53,14 +59,16 @@ class Spread:
         excess = self.optimism * excess_of(self.log_width(log_centre, self.row_widths(block), ahead))
         excess += (self.optimism - 1) * self.family.least_variance(centre)
         unusual = np.maximum(uncertainty - self.usual_uncertainty, 0.0)
-        excess += unusual * centre**2 if model.loss.link == "log" else unusual
+        if model.loss.link != "identity":
+            unusual = unusual * (centre if model.loss.link == "log" else centre * (1 - centre)) ** 2
+        excess += unusual
         return np.stack([centre, excess])
 
 
 def centres(score: np.ndarray, link: str) -> tuple[np.ndarray, Any]:
     """The predictions, and what `Spread.log_width` takes for them."""
     if link != "log":
-        return score, 0.0
+        return expit(score) if link == "logit" else score, 0.0
     score = np.clip(score, -_LOG_LIMIT, _LOG_LIMIT)
     return np.exp(score), score
 

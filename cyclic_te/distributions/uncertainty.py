@@ -10,7 +10,6 @@ from ..engine.rows import Block
 from ..gbdte.model import TreeModel
 from ..model import Model
 
-_SPLIT_DEGREES = 2.0  # a leaf's weights were also chosen, as the best of many splits
 _MOST_FITTED = 0.9
 
 
@@ -48,9 +47,20 @@ def _cell_variances(factor: Factor, dispersion: float) -> np.ndarray:
     return np.divide(degrees, curvature[:, 0], out=variance[:, 0].copy(), where=curvature[:, 0] > 0)
 
 
-def optimism(model: Model, total_weight: float) -> float:
-    """The ratio of the variance of new rows' errors to that of the training residuals. For trees it is a rough one."""
+def optimism(model: Model, total_weight: float, learning_rate: Any) -> float:
+    """The ratio of the variance of new rows' errors to that of the training residuals."""
     if isinstance(model, TreeModel):
-        return 1.0
+        return _tree_optimism(model, total_weight, learning_rate)
     fitted = min(Uncertainty(model).degrees(model.dispersion) / total_weight, _MOST_FITTED)
     return (1 + fitted) / (1 - fitted)  # Akaike's final prediction error
+
+
+def _tree_optimism(model: TreeModel, total_weight: float, learning_rate: float) -> float:
+    """A rough covariance penalty: a split's gain counts as fitted noise, up to what noise can gain."""
+    gains = model.forest.gain[~model.forest.is_leaf()] / model.dispersion
+    # The largest of m chi-squared variables is near 2 log m. Neighbouring cuts are alike, so n bins count as log n.
+    by_chance = model.design.size + 2 * np.log1p(sum(np.log(max(bins.n_regular, 1)) for bins in model.features))
+    ratio = 1.0
+    for _ in range(8):  # the noise is itself larger than the residuals by this ratio
+        ratio = 1 + 2 * learning_rate * np.minimum(gains, by_chance * ratio).sum() / total_weight
+    return float(ratio)
