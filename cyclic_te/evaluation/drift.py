@@ -15,6 +15,7 @@ from ..data.columns import as_values
 from ..data.survey import finite_numbers
 from ..data.table import Table, as_pandas, require_column
 from ..data.time import TimeAxis, as_dates
+from ..threads import serial_blas
 from . import drift_evidence
 from .contenders import own_estimator
 from .drift_tables import Outcomes, cross_sums, lift_table, stability_index
@@ -156,7 +157,8 @@ def analyse(history: History, roles: Roles, task: Task, interactions: Sequence[A
     for names in pairs:
         columns = [_binned(bins[name], table, _INTERACTION_BINS)[1] for name in names]
         cells[" × ".join(map(str, names))] = _combined(columns)
-    ranking = _ranking(cells, slices, weight * gradient, weight * curvature, false_discovery_rate)
+    with serial_blas():
+        ranking = _ranking(cells, slices, weight * gradient, weight * curvature, false_discovery_rate)
 
     exposure = np.ones(len(y))
     if roles.exposure is not None:

@@ -10,9 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ..base import require_number
+from ..data.bins import NumericBins
 from ..data.table import as_pandas, require_column
 from . import style
 from .style import Unit
+from .term import commonest, spread_out
 from .timeline import Timeline
 
 if TYPE_CHECKING:
@@ -86,7 +89,7 @@ def _model_lines(ax: Axes, comparison: "Comparison", column: str, models: Sequen
 def effects(
     models: Mapping[str, Any], feature: Hashable, X: Any, *, max_values: int = 4, ax: Axes | None = None
 ) -> Axes:
-    """A feature's effect over time in each of several models: a colour for each value, a line style for each model.
+    """A feature's effect over time in several models: a colour for each value, a line style for each model.
 
     The effect of a value at a time is the mean link-scale score of a sample of X with the feature set to that value,
     less the sample's mean score as it is, both at that time (centred partial dependence). It includes interactions,
@@ -103,6 +106,7 @@ def effects(
         The commonest categories, or this many quantiles of a number.
     ax : Axes, optional
     """
+    require_number("max_values", max_values, 1, whole=True)
     fitted = [model._fitted() for model in models.values()]
     timed = [model.schema for model in fitted if model.schema.time]
     if not timed or len({model.loss.link for model in fitted}) > 1:
@@ -110,7 +114,7 @@ def effects(
     require_column(feature, timed[0].features, "feature")
     rows, axis = as_pandas(X), timed[0].time
     timeline = Timeline.of(axis, axis.encode(rows[axis.name]).max(), n_points=31)
-    is_number = all(hasattr(bins, "edges") for bins in fitted[0].bins() if bins.name == feature)
+    is_number = all(isinstance(bins, NumericBins) for bins in fitted[0].bins() if bins.name == feature)
     donors = _typical_rows(rows[feature], max_values, is_number)
     sample = np.random.default_rng(0).permutation(len(rows))[:_BACKGROUND_ROWS]
 
@@ -122,17 +126,18 @@ def effects(
     grid[feature] = rows[feature].array.take(np.broadcast_to(sources[:, None], shape).ravel())
 
     ax, unit = style.axes(ax), Unit(fitted[0].loss.link)
-    colours, drawn, keys = style.colours(len(donors), is_number), [], []
+    colours, drawn = style.colours(len(donors), is_number), []
+    keys: list[Any] = []
     for number, (name, model) in enumerate(models.items()):
         means = model._over_rows(grid, model.model_.score).reshape(shape).mean(axis=2)
         drawn.append(means[1:] - means[0])
-        dashes = ("-", "--", ":", "-.")[number % 4]
+        dashes: Any = ("-", "--", ":", "-.")[number % 4]
         for curve, colour in zip(drawn[-1], colours, strict=True):
             ax.plot(timeline.shown, unit.shown(curve), color=colour, linestyle=dashes, linewidth=1.6)
         keys.append((Line2D([], [], color=style.INK, linestyle=dashes), style.text(name)))
     unit.scale(ax, drawn)
     values = [f"{value:.6g}" if isinstance(value, float) else value for value in rows[feature].iloc[donors]]
-    keys += [(Patch(color=colour), style.text(value)) for colour, value in zip(colours, values, strict=True)]
+    keys[:0] = [(Patch(color=colour), style.text(value)) for colour, value in zip(colours, values, strict=True)]
     style.label(ax, f"Effect of {style.text(feature, 36)}", y=unit.name)
     style.legend(ax, keys + timeline.mark(ax))
     return ax
@@ -140,12 +145,8 @@ def effects(
 
 def _typical_rows(column: pd.Series, count: int, is_number: bool) -> np.ndarray:
     """The positions of rows that hold the commonest values, or spread-out ones of a number."""
-    codes, distinct = pd.factorize(column, sort=is_number)
+    codes, distinct = pd.factorize(column, sort=True)
     if not len(distinct):
         raise ValueError(f"Column {column.name!r} has no values in X, so it has no effect to show.")
-    present = codes[codes >= 0]
-    if is_number and len(distinct) > count:
-        chosen = np.unique(np.quantile(present, np.linspace(0.05, 0.95, count), method="nearest"))
-    else:
-        chosen = np.sort(np.argsort(-np.bincount(present), kind="stable")[:count])
+    chosen = (spread_out if is_number else commonest)(np.bincount(codes[codes >= 0]), count)
     return np.array([np.argmax(codes == code) for code in chosen])

@@ -128,7 +128,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     if not isinstance(model._fitted(), FactorModel):
         raise TypeError(f"{type(model).__name__} is fitted tree by tree, and keeps no history of cycles.")
     history, ax, entries = model.history_, style.axes(ax), []
-    names = {"loss": "training loss", "objective": "with the priors’ penalty", "validation_loss": "validation loss"}
+    names = {"loss": "training loss", "validation_loss": "validation loss"}
     for (column, name), colour in zip(names.items(), style.PALETTE, strict=False):
         if column in history:
             entries.append((ax.plot(history["cycle"], history[column], "o-", color=colour, markersize=3)[0], name))

@@ -13,16 +13,16 @@ from ..base import require_number
 from ..data.table import require_column
 from . import style
 from .style import Unit
-from .term import plausible
+from .term import commonest, plausible, spread_out
 
 if TYPE_CHECKING:
     from ..evaluation.drift import DriftAnalysis
 
 # The usual reading of the population stability index.
-_SHIFTS = {"stable (< 0.1)": "#eef2f6", "moderate shift": "#f5c08c", "large shift (> 0.25)": style.ORANGE}
+_SHIFTS = {"stable": "#eef2f6", "shift > 0.1": "#f5c08c", "shift > 0.25": style.ORANGE}
 
 
-def lift(analysis: "DriftAnalysis", feature: Hashable, *, max_bins: int = 5, ax: Axes | None = None) -> Axes:
+def lift(analysis: "DriftAnalysis", feature: Hashable, *, max_bins: int = 4, ax: Axes | None = None) -> Axes:
     """A feature's lift in each period, with 95% intervals: a line for each of its bins with the most rows.
 
     Of a numeric feature, bins are taken from across its range.
@@ -32,18 +32,17 @@ def lift(analysis: "DriftAnalysis", feature: Hashable, *, max_bins: int = 5, ax:
     table, periods = analysis.lift[analysis.lift["feature"].isin([feature])], analysis.periods
     rows = table.groupby("bin", sort=False)["rows"].sum()
     is_number = feature in analysis.numeric
-    shown = np.sort(np.argsort(-rows.to_numpy(), kind="stable")[:max_bins])
-    if is_number:
-        shown = np.unique(np.linspace(0, len(rows) - 1, max_bins).round().astype(int))
+    shown = (spread_out if is_number else commonest)(rows.to_numpy(), max_bins)
     ax, entries, in_view = style.axes(ax), [], []
     middles, is_ratio = style.middles(periods), analysis.task.objective.link != "identity"
     for label, colour in zip(rows.index[shown], style.colours(len(shown), is_number), strict=True):
         one = table[table["bin"].isin([label])].set_index("period").reindex(periods.index)
         ax.fill_between(middles, one["low"], one["high"], color=colour, alpha=0.13, linewidth=0)
         entries.append((ax.plot(middles, one["lift"], "o-", color=colour, markersize=3)[0], style.text(label)))
-        in_view.append(plausible(one["lift"].to_numpy(), 1 / np.sqrt(one["rows"].to_numpy())))
+        in_view.append(one)
     # A linear axis, since a lift may be 0.
-    values = np.concatenate([*in_view, [float(is_ratio)]])
+    drawn = pd.concat(in_view)
+    values = np.append(plausible(drawn["lift"].to_numpy(), (drawn["high"] - drawn["low"]).to_numpy() / 4), is_ratio)
     room = 0.1 * (np.ptp(values) or 1.0)
     ax.set_ylim(max(values.min() - room, 0 if is_ratio else -np.inf), values.max() + room)
     ax.axhline(float(is_ratio), color=style.GREY, linewidth=0.8, zorder=1)

@@ -17,6 +17,7 @@ from .term import TermView, is_scale, plausible
 _FOOT = 0.2  # the room for the row counts, as a share of the factors' range
 _FEWEST_FOR_CURVE = 9
 _MOST_TICKS = 12
+_CROWD = 40
 
 
 def factors(
@@ -52,7 +53,7 @@ def factors(
     band = ax.fill_between(x[joined], low[joined], high[joined], color=style.BLUE, alpha=0.18, linewidth=0)
     style.whiskers(ax, x[apart], low[apart], high[apart], style.BLUE, 0.18).set(linewidth=7, solid_capstyle="butt")
     names = view.moments(times) if at is not None or view.follows_time else ["fitted"]
-    colours = [*[style.ORANGE, *style.PALETTE[2:]] * len(times)][: len(times) - 1] + [style.BLUE]
+    colours = np.roll(style.colours(len(times), False), -1)
     entries: list[Any] = []
     for curve, name, colour in zip(unit.shown(values.T), names, colours, strict=True):
         line = ax.plot(x[joined], curve[joined], color=colour, linewidth=1.9, zorder=3)[0]
@@ -63,11 +64,13 @@ def factors(
     in_view = [values.ravel(), *(plausible(values[:, -1] + sign * reach, reach) for sign in (-1, 1))]
     if column is None:
         raw, error = view.raw(cells)
+        in_view.append(plausible(raw, error))
+        if len(cells) > _CROWD:  # intervals that span the picture would paint it grey
+            raw = np.where(Z95 * error <= np.ptp(np.concatenate(in_view)) / 2, raw, np.nan)
         beside = x if is_curve else x + 0.24
-        faint = 0.3 if len(cells) > 40 else 0.8
+        faint = 0.3 if len(cells) > _CROWD else 0.8
         style.whiskers(ax, beside, unit.shown(raw - Z95 * error), unit.shown(raw + Z95 * error), style.GREY, faint)
         entries.append((ax.plot(beside, unit.shown(raw), ".", color=style.GREY, markersize=4)[0], "raw, 95% interval"))
-        in_view.append(plausible(raw, error))
     unit.scale(ax, np.concatenate(in_view), foot=_FOOT)
     entries.append(_row_counts(ax, x, view.rows[cells], n_regular if is_curve else 0))
     if 0 < n_regular < len(cells):

@@ -37,7 +37,8 @@ def factors_over_time(
     term : name, tuple of names, or "intercept"
     X, y, sample_weight : optional
         Rows of the past, the future or both. They add a dot for each bin and period, with its 95% interval: the
-        factor that would have fitted those rows best, with the other terms held fixed.
+        factor that would have fitted those rows best, with the other terms held fixed. Along a number,
+        neighbouring bins lend their rows, up to a twentieth of all on either side.
     bins : list, optional
         The labels of the bins to show, as `factors` gives them.
     max_bins : int
@@ -70,16 +71,18 @@ def draw_over_time(view: TermView, observed: Observed | None, cells: np.ndarray,
     n_ordered = int((cells < bins[0].n_regular).sum()) if is_ordered else 0
     colours = style.colours(n_ordered, True)
     colours += [style.PALETTE[-1 - i % 4] for i in range(len(cells))] if n_ordered else style.colours(len(cells), False)
-    entries, in_view = [], [values.ravel()]
+    entries, dots = [], [np.empty((2, 0))]
     for cell, curve, label, colour in zip(cells, values, view.labels(cells), colours, strict=False):
         entries.append((timeline.draw(ax, unit.shown(curve), colour), style.text(label) if bins else "fitted"))
         if observed:
-            time, found, error = observed.by_period(view.factor.cells, cell, partial(_value, view, cell))
+            time, found, error = observed.by_period(
+                view.factor.cells, view.neighbours(cell), partial(_value, view, cell)
+            )
             low, high = unit.shown(found - Z95 * error), unit.shown(found + Z95 * error)
             style.whiskers(ax, axis.decode(time), low, high, colour, 0.3)
             ax.plot(axis.decode(time), unit.shown(found), "o", color=colour, markersize=3, markeredgewidth=0)
-            in_view.append(plausible(found, error))
-    unit.scale(ax, np.concatenate(in_view), neutral=bool(bins) or view.column >= 0)
+            dots.append(np.array([found, error]))
+    unit.scale(ax, np.append(values, plausible(*np.hstack(dots))), neutral=bool(bins) or view.column >= 0)
     if observed:
         entries.append((Line2D([], [], color=style.GREY, marker="o", markersize=3, linestyle=""), "observed"))
     entries += timeline.mark(ax)

@@ -12,7 +12,7 @@ from ..engine.intake import Encoding
 from ..engine.passes import codes_of
 from ..evaluation.splits import number_periods
 
-_PERIODS = 16
+_PERIODS = 12
 _NEWTON_STEPS = 12
 
 
@@ -43,14 +43,14 @@ class Observed:
     def _common_miss(self) -> np.ndarray:
         return self._misses(slice(None), self.period, self.score)[0][self.period]
 
-    def by_period(self, cells: Cells, cell: int, values: Any) -> np.ndarray:
-        """Three rows, with a column for each period: the mean time, the cell's observed value, its standard error.
+    def by_period(self, cells: Cells, chosen: np.ndarray, values: Any) -> np.ndarray:
+        """Three rows, with a column for each period: the mean time, a cell's observed value, its standard error.
 
         `values` gives the cell's fitted value at any times. The observed one adds the shift that would fit the
-        period's rows best. What all rows of a period miss together is left to the intercept.
+        period's rows in the `chosen` cells best. What all rows of a period miss together is left to the intercept.
         """
         cells.assign(self.block)
-        rows = np.flatnonzero(codes_of(self.block, cells.key) == cell)
+        rows = np.flatnonzero(np.isin(codes_of(self.block, cells.key), chosen))
         if not len(rows):
             return np.empty((3, 0))
         group = np.unique(self.period[rows], return_inverse=True)[1]

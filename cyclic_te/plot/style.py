@@ -34,9 +34,12 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.0), grid: str | No
 
 
 def shortened(value: Any, width: int) -> str:
-    """One printable line. The middle goes, as labels often differ only at their end."""
+    """One printable line. A closing number stays, as codes often differ only there."""
     line = "".join(letter if letter.isprintable() else " " for letter in as_text(value))
-    return line if len(line) <= width else f"{line[: width - 1 - width // 3]}…{line[-(width // 3) :]}"
+    if len(line) <= width:
+        return line
+    tail = line[-(width // 3) :] if line[-1].isdigit() else ""
+    return f"{line[: width - 1 - len(tail)]}…{tail}"
 
 
 def text(value: Any, width: int = 24) -> str:
@@ -64,12 +67,19 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     if not entries:
         return
     handles, names = zip(*entries, strict=True)
-    room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 72
-    n_columns = int(np.clip(room // (4.7 * max(map(len, names)) + 32), 1, len(names)))
+    widths, room = np.array([4.5 * len(name) + 30 for name in names]), 1.07 * width_in_points(ax)
+    fitting = [n for n in range(1, len(names) + 1) if sum(map(max, np.array_split(widths, n))) <= room]
+    n_lines = -(-len(names) // max(fitting, default=1))
+    n_columns = min(n for n in fitting or [1] if n * n_lines >= len(names))
     slanted = [len(one.get_text()) for one in ax.get_xticklabels() if one.get_rotation()]
-    drop = 22 + 13 * bool(ax.get_xlabel()) + 3.1 * max(slanted, default=0)
+    has_dates = isinstance(ax.xaxis.get_major_formatter(), dates.ConciseDateFormatter)  # their year gets a line
+    drop = 22 + 13 * bool(ax.get_xlabel() or has_dates) + 3.1 * max(slanted, default=0)
     ax.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=drop / 8.5, ncols=n_columns,
               frameon=False, fontsize=8.5, handlelength=1.6, columnspacing=1.2, borderpad=0)  # fmt: skip
+
+
+def width_in_points(ax: Axes) -> float:
+    return ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 72
 
 
 def colours(count: int, ordered: bool) -> list[Any]:
@@ -80,8 +90,8 @@ def colours(count: int, ordered: bool) -> list[Any]:
 
 def name_ticks(ax: Axes, positions: Any, labels: Sequence[Any]) -> None:
     """Labels along the x axis, slanted if they would collide."""
-    names = [text(one, 20) for one in labels]
-    crowded = len(names) * (max(map(len, names), default=0) + 1) > 52
+    names = [text(one, 22) for one in labels]
+    crowded = len(names) * (max(map(len, names), default=0) + 1) * 5.2 > width_in_points(ax)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 8}
     ax.set_xticks(positions, names, **(slant if crowded else {}))
 
@@ -113,11 +123,16 @@ class _RatioLocator(ticker.Locator):
 
     def __call__(self) -> Any:
         low, high = self.axis.get_view_interval()  # type: ignore[union-attr]
-        if high / low < 4:
+        if high / low < 3:
             ticks = np.asarray(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
             return ticks[ticks > 0]
-        steps = (1, 2, 5) if high / low < 300 else (1,)
-        return ticker.LogLocator(subs=steps, numticks=9).tick_values(low, high)
+        decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
+        for steps in ([1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]):
+            ticks = np.outer(decades, steps).ravel()
+            ticks = ticks[(low <= ticks) & (ticks <= high)]
+            if len(ticks) <= 7:
+                break
+        return ticks[:: len(ticks) // 8 + 1]
 
 
 @dataclass(frozen=True)
@@ -145,13 +160,16 @@ class Unit:
 
     def spell(self, score: float) -> str:
         """A link-scale value as text."""
-        return f"×{number(self.shown(score))}" if self.multiplies else "+" * bool(score > 0) + number(score)
+        if not self.multiplies:
+            return "+" * bool(score > 0) + number(score)
+        factor = self.shown(score)
+        return f"×{factor:.3f}" if 0.01 <= factor < 10 else f"×{number(factor)}"
 
     def spell_size(self, deviation: float) -> str:
         """A link-scale standard deviation as text."""
         if not self.multiplies or np.isnan(deviation):
             return "±" * bool(deviation > 0) + number(deviation, 2)
-        return f"±{number(100 * np.expm1(min(deviation, 20)), 2)}%" if deviation else "0"
+        return f"{number(100 * np.expm1(min(deviation, 20)), 2)}%" if deviation >= 1e-5 else "0%"
 
     def scale(self, ax: Axes, scores: Any, along: str = "y", neutral: bool = True, foot: float = 0.0) -> None:
         """Fit an axis to these link-scale values, leaving the share `foot` free below them."""

@@ -103,7 +103,7 @@ class TermView:
     def weightiest(self, count: int, by_change: bool = False) -> np.ndarray:
         """The cells that add most to the term's variance over the training rows, or to its variance in time."""
         values, rows = self.values(self.training_times, self.cells), self.rows[self.cells]
-        spread = values.var(axis=1) if by_change and np.ptp(values, axis=1).any() else (values**2).mean(axis=1)
+        spread = (values - values[:, :1]).var(axis=1) if by_change else (values**2).mean(axis=1)
         return self.cells[np.sort(np.lexsort([-rows, -rows * spread])[:count])]
 
     def representatives(self, count: int) -> np.ndarray:
@@ -111,8 +111,16 @@ class TermView:
         bins = self.factor.cells.bins
         if len(bins) != 1 or not is_scale(bins[0]) or len(self.cells) <= count:
             return self.weightiest(count, by_change=True)
-        passed = np.cumsum(self.rows[self.cells])
-        return self.cells[np.unique(np.searchsorted(passed, passed[-1] * np.linspace(0.03, 0.97, count)))]
+        return self.cells[spread_out(self.rows[self.cells], count)]
+
+    def neighbours(self, cell: int) -> np.ndarray:
+        """The cell and, along a number, those within a twentieth of the rows on either side."""
+        bins = self.factor.cells.bins
+        if len(bins) != 1 or not isinstance(bins[0], NumericBins) or cell >= bins[0].n_regular:
+            return np.array([cell])
+        rows = self.rows[: bins[0].n_regular]
+        middles = np.cumsum(rows) - rows / 2
+        return np.flatnonzero(np.abs(middles - middles[cell]) <= rows.sum() / 20)
 
     def find(self, labels: Sequence[Any]) -> np.ndarray:
         known = dict(zip(self.labels(self.cells), self.cells, strict=True))
@@ -127,12 +135,26 @@ def is_scale(bins: Bins) -> bool:
     return isinstance(bins, NumericBins) or (isinstance(bins, CategoryBins) and bins.ordered)
 
 
+def spread_out(rows: np.ndarray, count: int) -> np.ndarray:
+    """The positions of up to `count` ordered bins, at even steps through their rows."""
+    if len(rows) <= count:
+        return np.arange(len(rows))
+    passed = np.cumsum(rows)
+    return np.unique(np.searchsorted(passed, passed[-1] * np.linspace(0.04, 0.96, count)))
+
+
+def commonest(rows: np.ndarray, count: int) -> np.ndarray:
+    """The positions of up to `count` bins with the most rows, in order, but for any that are all noise beside them."""
+    largest = np.argsort(-rows, kind="stable")[:count]
+    return np.sort(largest[rows[largest] >= 0.02 * rows.max()])
+
+
 def plausible(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """The estimates that an axis should make room for: not those far less sure than the typical one."""
     known = np.isfinite(values) & np.isfinite(errors)
     if not known.any():
         return np.empty(0)
-    sure = known & (errors <= 2 * np.median(errors[known]))
-    low, high = np.quantile(values[sure], [0.1, 0.9], method="nearest")
+    sure = known & (errors <= 3 * np.median(errors[known]))
+    low, high = np.quantile(values[sure], [0.1, 0.9], method="closest_observation")
     reach = high - low + 3 * np.median(errors[known])
     return values[sure & (low - reach <= values) & (values <= high + reach)]

@@ -44,19 +44,19 @@ def tree(model: Any, tree: int = 0, *, max_depth: int = 3, until: Any = None, ax
     deepest = min(max_depth, depth.max())
     ends = _ends(parent, depth, deepest, 0)
     ax = style.axes(ax, (10.0, 1.1 + 0.62 * len(ends)), grid=None)
-    ax.set(xlim=(0, 1), ylim=(len(ends) - 0.45, -0.8))
+    ax.set(xlim=(0, 1), ylim=(len(ends) - 0.25, -0.8))
     ax.set_axis_off()
 
     height, step = dict(zip(ends, map(float, range(len(ends))), strict=True)), (_BRANCHES - 0.02) / max(deepest, 1)
-    for node in np.flatnonzero(depth < deepest)[::-1]:
+    for node in np.flatnonzero(depth < deepest)[::-1].tolist():
         if node not in height:
             height[node] = float(np.mean([height[child] for child in np.flatnonzero(parent == node)]))
-    letters = max(int(step * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi * 15.5), 8)
+    letters = max(int(step * style.width_in_points(ax) / 4.6), 8)
     for node in (node for node in height if node):
         left = 0.01 + step * (depth[node] - 1)
         right = _BRANCHES - 0.01 if node in ends else left + step
         ax.plot([left, left, right], [height[parent[node]], height[node], height[node]], color=style.GREY, linewidth=1)
-        lines = textwrap.wrap(style.shortened(nodes["condition"][node], 2 * letters - 6), letters)
+        lines = textwrap.wrap(style.shortened(nodes["condition"][node], 2 * letters - 8), letters)
         ax.annotate("\n".join(style.text(line, letters) for line in lines), (left, height[node]), (4, 3),
                     textcoords="offset points", fontsize=8.5, color=style.INK)  # fmt: skip
 
@@ -71,7 +71,9 @@ def tree(model: Any, tree: int = 0, *, max_depth: int = 3, until: Any = None, ax
         ax.text(_BRANCHES, row, "\n".join(lines), va="center", fontsize=8, color=style.INK)
     if fitted.schema.time:
         timeline = Timeline.until(fitted.schema.time, until, 300)
-        _curves(ax, timeline, means[ends] @ tables.node_values(fitted, tree, timeline.times))
+        values = means[ends] @ tables.node_values(fitted, tree, timeline.times)
+        if np.ptp(values, axis=1).any():
+            _curves(ax, timeline, values)
     style.label(ax, _title(model, tree))
     return ax
 
@@ -114,7 +116,7 @@ def _title(model: Any, tree: int) -> str:
 
 def _ends(parent: np.ndarray, depth: np.ndarray, deepest: int, node: int) -> list[int]:
     """The leaves and cut branches below a node, from top to bottom."""
-    children = np.flatnonzero(parent == node) if depth[node] < deepest else ()
+    children = np.flatnonzero(parent == node).tolist() if depth[node] < deepest else ()
     return [end for child in children for end in _ends(parent, depth, deepest, child)] or [node]
 
 
@@ -145,5 +147,7 @@ def _curves(ax: Axes, timeline: Timeline, values: np.ndarray) -> None:
             if part.any():
                 ax.fill_between(x[part][[0, -1]], row - 0.45, row + 0.45, color=colour, linewidth=0)
         ax.plot(x, row - 0.8 * (curve - middle) / room, color=style.ORANGE, linewidth=1.2)
+    scale = f"each from {style.number(values.min())} to {style.number(values.max())}"
+    ax.text(1, len(values) - 0.48, scale, ha="right", va="top", fontsize=7.5, color=style.GREY)
     for time, place, side in zip(timeline.shown[[0, -1]], (_CURVES, 1), ("left", "right"), strict=True):
         ax.text(place, -0.52, style.moment(time, np.ptp(times)), ha=side, fontsize=7.5, color=style.GREY)

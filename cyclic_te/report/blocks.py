@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 import matplotlib.style
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
@@ -42,7 +43,6 @@ class Table:
     columns: Mapping[str, Sequence[Any]]
     words: Collection[str] = ()
     marked: Collection[int] = ()
-    anchors: Sequence[str] = ()  # where each row's first cell links to
     folded: str = ""  # if set, the table is folded away under this line
 
     @property
@@ -62,6 +62,7 @@ class Picture:
 class Pictures:
     kind: ClassVar[str] = "pictures"
     pictures: list[Picture]
+    beside: Table | None = None
 
 
 Block = Text | Heading | Table | Pictures
@@ -74,16 +75,23 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
 
 
-def draw(function: Callable[..., Any], *args: Any, caption: str = "", size: tuple[float, float] = (5.6, 3.8),
+def draw(function: Callable[..., Any], *args: Any, caption: str = "", size: tuple[float, float] = (5.6, 2.7),
          **options: Any) -> Picture:  # fmt: skip
-    """One of `cyclic_te.plot`'s pictures as an embedded SVG, whatever the user's matplotlib settings."""
+    """One of `cyclic_te.plot`'s pictures as an embedded SVG, whatever the user's matplotlib settings.
+
+    `size` is the width of the picture and the height of its axes, in inches. Labels and legend add to that height.
+    """
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(size, dpi=72)
+        figure = Figure((size[0], size[1] + 3), dpi=72)
         ax = function(*args, ax=figure.add_subplot(), **options)
         # One pass, where a layout engine would draw the figure twice more.
         figure.tight_layout(pad=0.6)
         figure.set_layout_engine(None)
+        below, above = figure.get_figheight() * np.array([figure.subplotpars.bottom, 1 - figure.subplotpars.top])
+        height = below + size[1] + above
+        figure.set_figheight(height)
+        figure.subplots_adjust(bottom=below / height, top=1 - above / height)
         svg = io.StringIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     source = "data:image/svg+xml," + quote(_compact(svg.getvalue()), safe=" /:=;,()")

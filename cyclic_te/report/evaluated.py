@@ -24,7 +24,7 @@ from ..plot.diagnostics import draw_calibration
 from ..plot.observed import Observed
 from ..plot.style import number, shortened
 from .blocks import Block, Heading, Pictures, Section, Table, Text, draw
-from .wording import CALIBRATION, capitalised, counts, several, shares, stretch
+from .wording import CALIBRATION, capitalised, counts, figures, several, shares, stretch
 
 _MOST_ROWS = 300_000
 _PERIODS = 12
@@ -96,18 +96,18 @@ class Evaluated:
             draw(draw_calibration, {"observed": self.predicted}, self.y, ones, self.task.quantile, caption=CALIBRATION)
         ]
         overall = {"Period": ["All"], "Rows": counts([len(ones)])}
-        figures = self.scores.to_frame().T.assign(predicted=self.predicted.mean(), observed=self.y.mean())
+        scores = self.scores.to_frame().T.assign(predicted=self.predicted.mean(), observed=self.y.mean())
         if self.time is not None and np.ptp(self.time):
             periods = self._by_period()
             pictures.insert(0, draw(self._draw_periods, periods))
             overall["Period"] += map(stretch, periods["start"], periods["end"])
             overall["Rows"] += counts(periods["rows"])
-            figures = pd.concat([figures, periods])
+            scores = pd.concat([scores, periods])
         titles = {"observed": "Observed mean", "predicted": "Predicted", "loss": capitalised(self.task.metric)}
         titles |= {"auc": "AUC", "pinball": "Pinball loss"}
-        overall |= {title: [number(x, 4) for x in figures[name]] for name, title in titles.items() if name in figures}
-        if "coverage" in figures:
-            overall["Inside 80% interval"] = shares(figures["coverage"])
+        overall |= {title: figures(scores[name], 4) for name, title in titles.items() if name in scores}
+        if "coverage" in scores:
+            overall["Inside 80% interval"] = shares(scores["coverage"])
         return Section("performance", "Performance", [Pictures(pictures), Table(overall, ["Period"], marked=[0])])
 
     def _by_period(self) -> pd.DataFrame:
@@ -123,7 +123,7 @@ class Evaluated:
 
     def _draw_periods(self, periods: pd.DataFrame, ax: Axes) -> Axes:
         ax, times, axis = style.axes(ax), style.middles(periods), self.model.schema.time
-        entries = [
+        entries: list[Any] = [
             (ax.plot(times, periods["observed"], "o", color=style.INK, markersize=5)[0], "observed mean"),
             (ax.plot(times, periods["predicted"], color=style.BLUE, linewidth=2)[0], "predicted"),
         ]

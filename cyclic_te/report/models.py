@@ -16,8 +16,8 @@ from .blocks import Block, Heading, Picture, Pictures, Section, Table, Text, dra
 from .wording import counts, several
 
 _TERMS_DRAWN = 60
-_BINS_LISTED = 20
-_LINES = 5
+_BINS_LISTED = 12
+_LINES = 4
 _EXAMPLE = "The latest row, as an example. Every prediction can be taken apart in this way."
 _ARITHMETIC = {
     "identity": "A prediction is a common level plus one amount from each term; an amount of 0 changes nothing.",
@@ -54,11 +54,9 @@ def terms_section(name: str, estimator: Any, observed: Observed | None, example:
         view = TermView(model, factors[term])
         facts = [f"typical effect {view.unit.spell_size(size)}", several(len(view.cells), "bin")]
         facts += ["follows time" if view.follows_time else "static"] * bool(model.schema.time)
-        blocks += [
-            Heading(as_text(term), " · ".join(facts), f"term-{rank}"),
-            Pictures(_term_pictures(estimator, view, observed, term in drifting)),
-            _factor_table(view),
-        ]
+        pictures, table = _term_pictures(estimator, view, observed, term in drifting), _factor_table(view)
+        blocks.append(Heading(as_text(term), " · ".join(facts), f"term-{rank}"))
+        blocks += [Pictures(pictures, beside=table)] if len(pictures) % 2 else [Pictures(pictures), table]
     if len(rest := importances.iloc[_TERMS_DRAWN:]):
         columns = {"Term": list(map(as_text, rest.index)), "Typical effect": list(map(common.unit.spell_size, rest))}
         blocks += [Heading(f"{several(len(rest), 'smaller term')}, not drawn"), Table(columns, ["Term"])]
@@ -85,8 +83,8 @@ def _factor_table(view: TermView) -> Table:
     columns = {"Bin": view.labels(cells), "Training rows": counts(view.factor.sums.rows[cells])}
     columns |= {title: list(map(spell, column)) for title, column in zip(titles, values.T, strict=True)}
     columns["95% band"] = [f"{spell(x - one)} to {spell(x + one)}" for x, one in zip(values[:, -1], reach, strict=True)]
-    some = f", for {len(cells)} of {len(view.cells):,} bins" * (len(cells) < len(view.cells))
-    return Table(columns, ["Bin"], folded=f"The figures{some}")
+    some = f"{len(cells)} of " * (len(cells) < len(view.cells))
+    return Table(columns, ["Bin"], folded=f"The figures for {some}{several(len(view.cells), 'bin')}")
 
 
 def trees_section(name: str, estimator: Any, example: Any) -> Section:
@@ -101,8 +99,8 @@ def trees_section(name: str, estimator: Any, example: Any) -> Section:
     for number, caption in captions.items():
         if number < estimator.n_trees_:
             shown = min(len(estimator.leaves(number)["rule"].unique()), 8)
-            caption += " The curves share one scale; their shaded part is extrapolated." * (estimator.time is not None)
-            pictures.append(draw(plot.tree, estimator, number, caption=caption, size=(11.5, 0.8 + 0.56 * shown)))
+            caption += " The shaded end of a curve is extrapolated." * (estimator.time is not None)
+            pictures.append(draw(plot.tree, estimator, number, caption=caption, size=(11.5, 0.6 + 0.56 * shown)))
     text = f"What {name} learned. It adds up {count}. Each sorts the rows into leaves by their features"
     text += ", and a leaf’s value may follow time." if estimator.time is not None else "."
     return Section("trees", "Trees", [Text(text), Pictures(pictures)])

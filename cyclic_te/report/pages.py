@@ -75,7 +75,7 @@ def model_page(estimator: Estimator, X: Any = None, y: Any = None) -> str:
     model, has_factors = estimator._fitted(), isinstance(estimator, Cyclic)
     name, axis = "the model", model.schema.time
     evaluated = None if X is None and y is None else Evaluated(estimator, X, y)
-    analysis = evaluated and evaluated.drift(_interactions(estimator, model.schema.features))
+    analysis = evaluated.drift(_interactions(estimator, model.schema.features)) if evaluated else None
     verdict, sections = [description(estimator)], []
     if evaluated:
         verdict = [*evaluated.sentences(), *verdict]
@@ -86,9 +86,9 @@ def model_page(estimator: Estimator, X: Any = None, y: Any = None) -> str:
         drift = drift_section(analysis, {type(estimator).__name__: estimator}, evaluated.rows, "the first period")
     drift.blocks += choices(name, estimator) if axis else []
     sections += [drift] * bool(drift.blocks)
-    example = evaluated and evaluated.latest_row()
+    observed, example = (evaluated.observed, evaluated.latest_row()) if evaluated else (None, None)
     if has_factors:
-        sections.append(terms_section(name, estimator, evaluated and evaluated.observed, example, _drifting(analysis)))
+        sections.append(terms_section(name, estimator, observed, example, _drifting(analysis)))
     else:
         sections.append(trees_section(name, estimator, example))
     sections.append(columns_section(estimator))
@@ -117,7 +117,7 @@ def _first(comparison: Comparison, family: type) -> tuple[str, Any] | None:
 
 
 def _interactions(estimator: Any, features: Any) -> list[tuple]:
-    terms = [factor.cells.features for factor in estimator.model_.factors] if isinstance(estimator, Cyclic) else []
+    terms = [factor.cells.features for factor in estimator._fitted().factors] if isinstance(estimator, Cyclic) else []
     return [names for names in terms if len(names) > 1 and set(names) <= set(features)]
 
 

@@ -7,39 +7,43 @@ from ..data.columns import as_text
 from ..evaluation import Comparison, Margin
 from ..evaluation.history import read_weights
 from ..plot.diagnostics import draw_calibration
-from ..plot.style import number
 from .blocks import Block, Heading, Picture, Pictures, Section, Table, Text, draw
-from .wording import CALIBRATION, capitalised, counts, shares, stretch
+from .wording import CALIBRATION, capitalised, counts, figures, shares, stretch
 
-_FAR_BEHIND = 2.0  # times the best loss
+_FAR_BEHIND = 1.3  # times the best loss
 
 
 def scores_table(comparison: Comparison) -> Table:
     scores, margins = comparison.scores, comparison.verdict.margins
-    columns = {"Model": list(scores.index), capitalised(comparison.task.metric): [number(x, 5) for x in scores["loss"]]}
+    columns = {"Model": list(scores.index), capitalised(comparison.task.metric): figures(scores["loss"], 5)}
     if margins:
-        columns["Winner’s loss is lower by"] = ["", *shares(margin.gain for margin in margins)]
+        columns["Winner’s lead"] = ["", *shares(margin.gain for margin in margins)]
         columns["95% interval"] = ["", *map(_interval, margins)]
     if "auc" in scores:
         columns["AUC"] = ["" if np.isnan(auc) else f"{auc:.4f}" for auc in scores["auc"]]
     if "pinball" in scores:
-        columns["Pinball loss"] = [number(value, 4) for value in scores["pinball"]]
+        columns["Pinball loss"] = figures(scores["pinball"], 4)
         columns["Inside 80% interval"] = shares(scores["coverage"])
     columns["Fit time"] = [f"{seconds:.2f} s" for seconds in scores["fit_seconds"]]
     return Table(columns, words=["Model"], marked=[0])
 
 
 def _interval(margin: Margin) -> str:
-    return "" if np.isnan(margin.low) else f"{margin.low:.1%} to {margin.high:.1%}".replace("-", "−")
+    return "" if np.isnan(margin.low) else " to ".join(shares([margin.low, margin.high]))
+
+
+def _contenders(comparison: Comparison) -> list[str]:
+    """The models to draw. One that is far behind would flatten the others' lines."""
+    relative = comparison.scores["relative"]
+    close = {*relative.index[relative <= _FAR_BEHIND], *relative.index[:2]}
+    return [name for name in comparison.models if name in close or name.startswith(("Cyclic", "GBDTE"))]
 
 
 def period_pictures(comparison: Comparison) -> list[Picture]:
-    """The loss and the mean prediction. A model that would flatten the others' lines is left out."""
-    relative = comparison.scores["relative"]
-    close = set(relative.index[relative <= _FAR_BEHIND]) | set(relative.index[:2]) | {"Cyclic", "GBDTE"}
-    shown = [name for name in comparison.models if name in close]
-    hidden = [name for name in comparison.models if name not in close]
-    note = f" Not drawn, with more than twice the winner’s loss: {', '.join(hidden)}." if hidden else ""
+    """The loss and the mean prediction."""
+    shown = _contenders(comparison)
+    hidden = [name for name in comparison.models if name not in shown]
+    note = f" Too far behind to draw: {', '.join(hidden)}." if hidden else ""
     level = "A gap between a line and the dots is an error in the overall level."
     if comparison.task.quantile is not None:
         level = "The models predict a quantile, so their lines need not meet the observed mean."
@@ -57,7 +61,7 @@ def scores_section(comparison: Comparison) -> Section:
         "as the interval includes both ends.",
     }
     pictures = period_pictures(comparison) + [
-        draw(plot.loss_by_period, comparison, metric, caption=caption)
+        draw(plot.loss_by_period, comparison, metric, models=_contenders(comparison), caption=caption)
         for metric, caption in captions.items()
         if metric in comparison.by_period and comparison.by_period[metric].notna().any()
     ]
@@ -69,6 +73,7 @@ def scores_section(comparison: Comparison) -> Section:
         ),
         scores_table(comparison),
         Text(
+            "The winner’s lead is how much lower its loss is. "
             "The intervals take periods, not rows, as their observations, since the rows of one period share their "
             "luck. One that includes 0 means that this future cannot tell the two models apart.",
             is_note=True,
@@ -100,6 +105,8 @@ def data_section(comparison: Comparison) -> Section:
         "Scored on": list(map(stretch, splits["origin"], splits["future_end"])),
         "Scored rows": counts(splits["future_rows"]),
     }
+    if splits["gap_rows"].any():
+        split_table["Rows in the gap"] = counts(splits["gap_rows"])
     column_table = {
         "Column": list(map(as_text, columns.index)),
         "Role": list(columns["role"]),

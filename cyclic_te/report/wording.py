@@ -6,13 +6,24 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import as_text
-from ..plot.style import moment, span
+from ..plot.style import moment, number, span
 
 CALIBRATION = "Rows in ten groups, by their prediction. Dots above the diagonal were predicted too low."
 
 
 def counts(values: Iterable[float]) -> list[str]:
     return [f"{value:,.0f}" for value in values]
+
+
+def figures(values: Iterable[float], digits: int) -> list[str]:
+    """A column with one number of decimals: enough for `digits` significant ones in a typical value."""
+    column = np.array(list(values), dtype=float)
+    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    decimals = max(digits - 1 - int(np.floor(np.log10(np.median(sizes)))), 0) if len(sizes) else 0
+    fits = (decimals <= 8) & (np.abs(column) < 1e12)
+    return [
+        f"{x:,.{decimals}f}".replace("-", "−") if ok else number(x, digits) for x, ok in zip(column, fits, strict=True)
+    ]
 
 
 def shares(values: Iterable[float]) -> list[str]:
