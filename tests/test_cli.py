@@ -85,10 +85,30 @@ def test_lost_zeros_are_refused_and_new_categories_are_reported(sales, model_fil
 
 def test_a_static_tree_classifier_with_text_labels(sales, run):
     sales.assign(sales=np.where(sales["item"] == "item_1", "yes", "no")).to_parquet("labels.parquet")
-    assert "GBDTEClassifier" in run("fit", "labels.parquet", "--target", "sales", "--model", "gbdte")
+    assert "probability that 'sales' is 'yes'" in run("fit", "labels.parquet", "--target", "sales", "--model", "gbdte")
+    assert isinstance(cyclic_te.load("model.json"), cyclic_te.GBDTEClassifier)
     found = pd.read_csv(io.StringIO(run("predict", "model.json", "labels.parquet")))
     assert (found.prediction == found.sales).all()
     assert ((found.probability > 0.5) == (found.sales == "yes")).all()
+
+
+def test_a_folder_is_fitted_and_predicted_on_workers(sales, run, folder):
+    pytest.importorskip("distributed")
+    from cyclic_te.engine.cluster import local_client
+
+    # Only the last file shows that the target is no count.
+    table = sales.assign(sales=sales.sales + 0.5 * (sales.index == 899), paid=sales.date)
+    (folder / "parts").mkdir()
+    for number, rows in enumerate([table[:0], table[:600], table[600:]]):
+        rows.to_parquet(f"parts/{number}.parquet")
+    assert "squared_error" in run("fit", "parts", "--target", "sales", "--jobs", 1)
+    with local_client(1, processes=False, protocol="tcp") as client:
+        run("predict", "model.json", "parts", "-o", "predicted", "--scheduler", client.scheduler.address)
+    X = table[["item", "store", "price"]]
+    found = pd.read_parquet("predicted").prediction
+    np.testing.assert_allclose(found, cyclic_te.load("model.json").predict(X))
+    local = cyclic_te.CyclicRegressor(random_state=0).fit(X, table.sales).predict(X)
+    assert ((found - table.sales) ** 2).mean() == pytest.approx(((local - table.sales) ** 2).mean(), rel=0.005)
 
 
 def test_report_on_a_saved_model(model_file, run, folder):

@@ -34,7 +34,7 @@ def root(
 @app.command()
 def demo(
     output: options.Page = Path("demo.html"),
-    rows: Annotated[int, typer.Option(help="Size of the table.", min=100)] = 30_000,
+    rows: Annotated[int, typer.Option(help="Size of the table.", min=100, metavar="N")] = 30_000,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -71,7 +71,7 @@ def compare(
     link: options.Link = "auto",
     quantile: options.Quantile = None,
     skip: Annotated[list[str] | None, typer.Option(help="Models to leave out, such as GLM.", metavar="A,B,...")] = None,
-    periods: Annotated[int, typer.Option(help="How many periods to score the future in.", min=1)] = 12,
+    periods: Annotated[int, typer.Option(help="How many periods to score the future in.", min=1, metavar="N")] = 12,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
@@ -124,6 +124,7 @@ def fit(
     loss: options.Loss = "auto",
     link: options.Link = "auto",
     quantile: options.Quantile = None,
+    scheduler: options.Scheduler = None,
     jobs: options.Jobs = None,
     seed: options.Seed = 0,
     quiet: options.Quiet = False,
@@ -139,9 +140,14 @@ def fit(
 
     source = training.Source(file, encoding, delimiter, decimal, date_format, missing)
     roles = training.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
-    table = training.read_training(source, roles, listed(ignore))
     settings = {"horizon": horizon, "n_jobs": jobs, "random_state": seed, "verbose": not quiet}
-    training.fit(table, roles, model.name, output, loss, link, quantile, **settings)
+    recipe = training.Recipe(model.name, loss, link, quantile, settings)
+    if scheduler or file.is_dir():
+        from . import cluster
+
+        cluster.fit(file, scheduler, roles, listed(ignore), recipe, output, jobs)
+    else:
+        training.fit(training.read_training(source, roles, listed(ignore)), roles, recipe, output)
 
 
 @app.command()
@@ -149,12 +155,15 @@ def predict(
     model: options.ModelFile,
     file: options.File,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A CSV or Parquet file; by default, standard output.")
+        Path | None,
+        typer.Option("--output", "-o", help="A CSV or Parquet file, or a new folder; else standard output."),
     ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add each term's share of the score.")] = False,
     quantiles: Annotated[
         list[str] | None, typer.Option(help="Add these quantiles, such as 0.1,0.5,0.9.", metavar="A,B,...")
     ] = None,
+    scheduler: options.Scheduler = None,
+    jobs: options.Jobs = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -165,10 +174,16 @@ def predict(
     if output:
         _require_writable(output, model, file)
     levels = _levels(quantiles)
+    if scheduler or (file.is_dir() and output and not output.suffix):
+        if output is None or output.suffix:
+            raise ValueError("Workers write a folder of Parquet files. Give --output a new folder's name, with no dot.")
+        from . import cluster
+
+        return cluster.predict(model, file, scheduler, output, explain, levels, jobs)
     from . import applying
 
     source = applying.Source(file, encoding, delimiter, decimal, date_format, missing)
-    applying.predict(model, source, output, explain, levels)
+    applying.predict(model, source, output, explain, levels, jobs)
 
 
 @app.command()

@@ -21,6 +21,10 @@ _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
+def is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in _PARQUET
+
+
 @dataclass
 class Source:
     """A file, and what the user said about how it is written."""
@@ -43,7 +47,7 @@ class Source:
 
     def read(self, expected: Mapping[str, Expected], others: Expected) -> pd.DataFrame:
         """The table, which must have the `expected` columns. Its other columns are read as `others`."""
-        if self.path.is_dir() or self.path.suffix.lower() in _PARQUET:
+        if is_parquet(self.path):
             return self._named(self._read_parquet(), expected)
         cells, delimiter = read_text(self.path, expected, self.encoding, self.delimiter)
         cells = self._named(cells, expected)
@@ -77,7 +81,7 @@ def write_table(table: pd.DataFrame, path: Path | None) -> None:
         _without_formulas(table).to_csv(sys.stdout.buffer, index=False)
         return
     with replacing(path) as draft:
-        if path.suffix.lower() in _PARQUET:
+        if is_parquet(path):
             table.to_parquet(draft, index=False)
         else:
             _without_formulas(table).to_csv(draft, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")

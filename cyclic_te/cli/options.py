@@ -22,8 +22,11 @@ def _reading(meaning: str, metavar: str) -> Any:
 File = Annotated[Path, typer.Argument(help="A CSV or Parquet file, or a folder of Parquet files.", exists=True)]
 ModelFile = Annotated[Path, typer.Argument(help="A model written by 'fit'.", exists=True, dir_okay=False)]
 Page = Annotated[Path, typer.Option("--output", "-o", help="The HTML page to write.", dir_okay=False)]
-Jobs = Annotated[int | None, typer.Option(help="Threads to use; all cores by default.", min=1, show_default=False)]
-Seed = Annotated[int, typer.Option(help="Seed of all random choices.", min=0)]
+Jobs = Annotated[int | None, typer.Option(help="Cores to use; all by default.", min=1, metavar="N")]
+Scheduler = Annotated[
+    str | None, typer.Option(help="A Dask scheduler whose workers can read the Parquet files.", metavar="ADDRESS")
+]
+Seed = Annotated[int, typer.Option(help="Seed of all random choices.", min=0, metavar="N")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress bar.")]
 
 Target = Annotated[str, _column("What to predict.")]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..data.columns import Values, as_values, factorize, kind_of
+from ..data.columns import Values, as_values, kind_of
 from ..data.table import require_column
 
 _FEWEST_IDS = 100
@@ -87,18 +87,17 @@ def _account(name: Hashable, values: Values, roles: Roles) -> tuple[str, str, st
         if listed:
             raise
         return "left out", "", "it holds lists or other objects"
-    if not listed and (reason := _why_useless(name, values, kind)):
+    if not listed and (reason := _why_useless(values, kind)):
         return "left out", "", reason
     return roles.special.get(name, "feature"), "category" if kind == "empty" else kind, ""
 
 
-def _why_useless(name: Hashable, values: Values, kind: str) -> str:
-    positions, distinct = factorize(values, name)
-    counts = np.bincount(positions[positions >= 0], minlength=len(distinct))
+def _why_useless(values: Values, kind: str) -> str:
+    counts = pd.Series(values).value_counts(sort=False)
     n_present, n_distinct = counts.sum(), np.count_nonzero(counts)
     if n_present == 0:
         return "it has no values in the training rows"
-    if n_distinct == 1 and n_present == len(positions):
+    if n_distinct == 1 and n_present == len(values):
         return "it has a single value in the training rows"
     if kind == "date":
         return "it holds dates, which the future does not repeat; derive a duration or a weekday from it"
@@ -106,7 +105,7 @@ def _why_useless(name: Hashable, values: Values, kind: str) -> str:
         return ""
     if kind == "category" and np.count_nonzero(counts == 1) > 0.8 * n_present:
         return f"it looks like an id or free text, with {n_distinct:,} distinct values in {n_present:,} rows"
-    is_counter = n_distinct == len(positions) and distinct.dtype.kind == "i"
-    if is_counter and np.ptp(distinct.astype(float)) < 4 * n_distinct:
+    is_counter = n_distinct == len(values) and values.dtype.kind in "iu"
+    if is_counter and float(values.max()) - float(values.min()) < 4 * n_distinct:
         return "it looks like a row number"
     return ""
