@@ -14,6 +14,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: the folder {str(target.parent)!r} does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot write {os.fspath(path)!r}: it is a folder. Give a file name.")
     with TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
         draft = Path(folder) / target.name
         yield draft

@@ -1,10 +1,11 @@
 """What the four estimators share: parameters, the way into a fit, and the ways out to predictions."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,30 +17,18 @@ from tqdm import tqdm
 
 from . import limits
 from .basis import Basis, Column
-from .data.bins import CategoryBins
+from .data.bins import Bins, CategoryBins
 from .data.survey import Request, Survey
 from .data.table import Table, require_column
+from .data.target import two_classes
 from .data.time import TimeAxis
 from .engine.intake import Encoding, LocalSource, Schema, Source
 from .engine.rows import Block
 from .losses import Loss
 from .model import Model
+from .settings import as_list, nested_settings, parameters, require_names, require_number, with_setting
 from .threads import map_threads, serial_blas, thread_count
 from .training import Training
-
-parameters = dataclass(kw_only=True, eq=False, repr=False)
-
-
-def as_list(names: Any) -> list[Any]:
-    """A parameter that lists columns, where one name may stand alone."""
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
-
-
-def require_number(name: str, value: Any, low: float, high: float = np.inf, whole: bool = False) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
-        kind = "a whole number" if whole else "a number"
-        bounds = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be {kind} {bounds}, not {value!r}.")
 
 
 def is_dask(X: Any) -> bool:
@@ -158,6 +147,27 @@ class Estimator(BaseEstimator):
         """The residual variance for squared error, and its analogue for other losses. It is 1 for classifiers."""
         return self._fitted().dispersion
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters and, with `deep`, the settings of their parts, such as `basis__0__order`."""
+        params = super().get_params(deep)
+        if deep:
+            params |= {key: inner for name, value in params.items() for key, inner in nested_settings(name, value)}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, or settings of their parts. A part is replaced by a changed copy."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        for name in sorted((name for name in params if "__" in name), key=len):
+            root, *path = name.split("__")
+            if name not in self.get_params():
+                known = [key for key in self.get_params() if key.startswith(f"{root}__")]
+                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}. Under {root!r} are {known}.")
+            if hasattr(getattr(self, root), "set_params"):
+                super().set_params(**{name: params[name]})
+            else:
+                setattr(self, root, with_setting(getattr(self, root), path, params[name]))
+        return self
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -182,6 +192,10 @@ class Estimator(BaseEstimator):
 
     def _check_parameters(self) -> None:
         require_number("max_bins", self.max_bins, 2, limits.MAX_BINS, whole=True)
+        for name in ("time", "exposure", "prior_prediction"):
+            require_names(name, [getattr(self, name)])
+        for name in ("features", "categorical"):
+            require_names(name, as_list(getattr(self, name)))
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         if not isinstance(self.monotonic, Mapping | None) or set((self.monotonic or {}).values()) - {-1, 0, 1}:
@@ -214,6 +228,8 @@ class Estimator(BaseEstimator):
 
             return DaskSource(X, y, sample_weight)
         table = schema.align(Table(X), type(self).__name__) if schema else Table(X)
+        if self.time is not None:
+            table.require(self.time, "time column")
         return LocalSource(table, y, sample_weight, self.n_jobs)
 
     def _request(self, names: Sequence[Hashable]) -> Request:
@@ -239,6 +255,7 @@ class Estimator(BaseEstimator):
             list(dict.fromkeys(columns)),
             classify=self._classifies,
             resolution=max(2048, 8 * self.max_bins),
+            offsets=[name for name in (self.exposure, self.prior_prediction) if name is not None],
         )
 
     @staticmethod
@@ -263,8 +280,9 @@ class Estimator(BaseEstimator):
             tuple(request.columns),
             self.exposure,
             self.prior_prediction,
+            survey.durations,
         )
-        classes = _two_classes(survey) if self._classifies else None
+        classes = None if survey.classes is None else two_classes(survey.classes)
         loss.check_target(survey.lowest, survey.highest)
         encoding = Encoding(schema, [], loss, classes)
         # Normalised weights must not let a learned prior swamp the data.
@@ -283,12 +301,12 @@ class Estimator(BaseEstimator):
                 raise ValueError(f"{name!r} cannot be monotonic: its categories have no order. Make it an ordered one.")
         return directions
 
-    def _over_rows(self, X: Any, function: Callable[[Block], np.ndarray]) -> np.ndarray:
+    def _over_rows(self, X: Any, function: Callable[[Block], np.ndarray], more_bins: Sequence[Bins] = ()) -> np.ndarray:
         """`function` of X's encoded rows, block by block, joined along the last axis."""
         model = self._fitted()
         table = model.schema.align(Table(X), type(self).__name__)
         n_threads = thread_count(self.n_jobs, table.n_rows)
-        blocks = model.schema.encode(table, model.bins(), model.loss, n_threads).split(32_768)
+        blocks = model.schema.encode(table, [*model.bins(), *more_bins], model.loss, n_threads).split(32_768)
 
         def once(block: Block) -> np.ndarray:
             return function(replace(block, codes=dict(block.codes), work={}))
@@ -302,23 +320,9 @@ class Estimator(BaseEstimator):
         return predict_lazily(self, method, X, columns, *args)
 
 
-def _two_classes(survey: Survey) -> np.ndarray:
-    assert survey.classes is not None
-    classes = survey.classes.levels
-    if len(classes) == 1:
-        raise ValueError(f"y holds only one class, {classes.tolist()[0]!r}. A classifier needs rows of two classes.")
-    if classes.dtype.kind == "f" and len(classes) > 2:
-        raise ValueError("Unknown label type: y is continuous. Use a regressor, or give two classes.")
-    if len(classes) > 2:
-        raise ValueError(
-            f"Only binary classification is supported, but y holds {len(classes)} classes, such as "
-            f"{classes[:3].tolist()}. Merge them into two."
-        )
-    return classes
-
-
 def documented(cls: Any) -> Any:
-    """Append the shared parameters to an estimator's docstring."""
-    own = [base.__doc__ for base in cls.__mro__[1:] if issubclass(base, Estimator) and "--" in (base.__doc__ or "")]
-    cls.__doc__ = "\n\n    ".join(text.rstrip() for text in [cls.__doc__ or "", *own])
+    """Give an estimator's docstring one numpydoc section with the parameters of all its bases."""
+    sections = [inspect.cleandoc(base.__doc__ or "") for base in cls.__mro__[1:] if issubclass(base, Estimator)]
+    entries = [section.partition("--\n")[2] for section in sections if "--\n" in section]
+    cls.__doc__ = "\n".join([inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "----------", *entries])
     return cls

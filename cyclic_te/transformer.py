@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .base import as_list, parameters
 from .cyclic.terms import Term
 from .data.survey import Partition, Request
 from .data.table import Table, require_column
 from .engine.intake import Schema
+from .settings import as_list, parameters, require_names
 
 
 @parameters
@@ -43,6 +43,7 @@ class Binner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         table, special = Table(X), self.special or {}
         term = Term(tuple(table.names), self.bins, self.binning)
         term.check()
+        require_names("categorical", as_list(self.categorical))
         for name in [*as_list(self.categorical), *special, *(self.bins if isinstance(self.bins, dict) else ())]:
             require_column(name, table.names)
         request = Request(table.names, as_list(self.categorical), special=special, resolution=term.resolution)
@@ -51,15 +52,16 @@ class Binner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise ValueError("There is nothing to fit: X has 0 samples, or all sample weights are zero.")
         self.bins_ = [term.learn_bins(name, one, 128, special.get(name, ())) for name, one in survey.features.items()]
         self.labels_ = {bins.name: [*bins.labels(), "unseen"] for bins in self.bins_}
+        self.schema_ = Schema(table.names, table.names, durations=survey.durations)
         self.n_features_in_ = len(table.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        table = Schema(list(self.labels_), []).align(Table(X), type(self).__name__)
+        table = self.schema_.align(Table(X), type(self).__name__)
         return np.column_stack([bins.encode(table) for bins in self.bins_]).astype(np.int64)
 
     def __sklearn_tags__(self) -> Any:

@@ -4,7 +4,7 @@ Codes run through the regular bins, then the special values, then `missing`, the
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,19 +12,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import limits
 from .columns import as_text, read_numbers
+from .convert import as_values
+from .cuts import LARGEST, VAST, centres_of, edges_between, equal_weight_cuts, equal_width_edges
+from .levels import MISSPELLED, LevelIndex, joined, listed_levels, parsed
 from .search import locate, search_tree
 from .sketch import LevelSketch, NumberSketch
 from .table import Table
 from .time import TimeKind, as_dates, read_times, require_same_kind
 
-_LARGEST = np.finfo(np.float64).max
-_TRUTH = {"true": 1, "false": 0}
-
 
 def code_type(size: int) -> type[np.unsignedinteger[Any]]:
     """Two widths only: each one is another compilation of every kernel."""
     return np.uint16 if size <= 2**16 else np.uint32
+
+
+def is_special(values: np.ndarray, code: Any, time_kind: TimeKind, name: Hashable) -> np.ndarray:
+    """Which values are this special code, which a float32 column holds rounded."""
+    number = float(_on_scale([code], time_kind, name)[0])
+    rounded = float(np.float32(number)) if time_kind == "number" and abs(number) < 2**23 else number
+    return values == number if rounded == number else (values == number) | (values == rounded)
+
+
+def _on_scale(listed: Sequence[Any], time_kind: TimeKind, name: Hashable) -> np.ndarray:
+    """Values that the user wrote for a feature, on the scale of its bins."""
+    values = as_values(listed)
+    if time_kind == "number":
+        return read_numbers(values, name)
+    times, kind = read_times(values, name)
+    if len(times) and kind != time_kind:
+        example = as_text(as_dates(np.zeros(1), time_kind)[0])
+        raise ValueError(f"Column {name!r} holds dates, so write its edges and special codes like {example!r}.")
+    return times
 
 
 class Bins:
@@ -66,6 +86,10 @@ class Bins:
     def encode(self, table: Table) -> np.ndarray:
         raise NotImplementedError
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the lookup tables, which are as large again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
 
 @dataclass(eq=False)
 class NumericBins(Bins):
@@ -83,20 +107,27 @@ class NumericBins(Bins):
     def learn(cls, name: Hashable, sketch: NumberSketch, bins: int | Sequence[float], equidistant: bool = False,
               special: Sequence[float] = ()) -> "NumericBins":  # fmt: skip
         low, high, weight, mean = sketch.low, sketch.high, sketch.weight, sketch.mean
-        finite = np.isfinite(mean)
+        finite = np.abs(mean) < VAST
+        limits.require_at_most(
+            len(special), limits.MAX_SPECIAL_CODES, f"The number of special codes of {name!r}", "Make it categorical."
+        )
         if not isinstance(bins, int | np.integer):
-            edges = np.asarray(bins, dtype=np.float64)
+            edges = _on_scale(bins, sketch.time_kind, name)
+            if np.isnan(edges).any() or (edges[1:] <= edges[:-1]).any():
+                raise ValueError(f"The bin edges of {name!r} must increase, but they are {bins!r}.")
             edges = edges[np.isfinite(edges)]
+            limits.require_at_most(len(edges) + 1, limits.MAX_BINS, f"The number of bins of {name!r}", "Use fewer.")
         elif equidistant and finite.sum() > 1:
-            edges = np.unique(np.linspace(low[finite][0], high[finite][-1], bins + 1)[1:-1])
+            edges = equal_width_edges(low[finite][0], high[finite][-1], int(bins))
         else:
             starts = equal_weight_cuts(weight, int(bins))
-            edges = _between(high[starts - 1], low[starts])
+            edges = edges_between(high[starts - 1], low[starts])
         n_bins = len(edges) + 1 if len(mean) or len(edges) else 0
         bin_of_run = np.searchsorted(edges, mean, side="right")
         totals = np.bincount(bin_of_run, weight, n_bins).astype(np.float64)
-        single = np.bincount(bin_of_run, 1 + (low < high), n_bins) == 1
-        centres = _centres(edges, bin_of_run[finite], mean[finite], weight[finite], n_bins)
+        single = np.bincount(bin_of_run, 1 + ((low < high) | ~finite), n_bins) == 1
+        single &= isinstance(bins, int | np.integer)  # the user's own ranges keep their names
+        centres = centres_of(edges, bin_of_run[finite], mean[finite], weight[finite], n_bins)
         return cls(name, edges, centres, totals, single, tuple(special), sketch.time_kind)
 
     @cached_property
@@ -124,7 +155,7 @@ class NumericBins(Bins):
 
     def encode(self, table: Table) -> np.ndarray:
         column = table.column(self.name)
-        if self.missing == 0:  # nothing but missing values in training, so any type may come
+        if self.n_regular == 0 and not self.special:  # nothing but missing values in training, so any type may come
             return np.where(pd.isna(column), self.missing, self.unseen).astype(np.uint16)
         if self.time_kind == "number":
             values = read_numbers(column, self.name)
@@ -136,7 +167,7 @@ class NumericBins(Bins):
         if self.n_regular == 0:
             codes[codes != self.missing] = self.unseen
         for code, value in enumerate(self.special, start=self.n_regular):
-            codes[values == value] = code
+            codes[is_special(values, value, self.time_kind, self.name)] = code
         return codes
 
     @cached_property
@@ -150,9 +181,9 @@ class NumericBins(Bins):
         ranges = [f"[{low}, {high})" for low, high in pairwise(edges)]
         ranges = [f"< {edges[0]}", *ranges, f"≥ {edges[-1]}"] if edges else ["all"]
         labels = [centre if single else text for centre, single, text in zip(centres, self.single, ranges, strict=True)]
-        if edges and self.edges[0] == -_LARGEST:
+        if edges and self.edges[0] == -LARGEST:
             labels[0] = "-inf"
-        if edges and self.edges[-1] == _LARGEST:
+        if edges and self.edges[-1] == LARGEST:
             labels[-1] = "inf"
         return labels
 
@@ -160,49 +191,12 @@ class NumericBins(Bins):
         """The values as text, with just enough digits to tell them apart."""
         if self.time_kind != "number":
             return [as_text(stamp) for stamp in as_dates(values, self.time_kind).round("s")]
-        values = np.where(np.abs(values) == _LARGEST, np.copysign(np.inf, values), values)
+        values = np.where(np.abs(values) == LARGEST, np.copysign(np.inf, values), values)
         for digits in range(4, 18):
             texts = [f"{x:.0f}" if 10**digits <= abs(x) < 1e15 else f"{x:.{digits}g}" for x in values]
             if len(set(texts)) == len(texts):
                 break
         return texts
-
-
-def equal_weight_cuts(weight: np.ndarray, n_bins: int) -> np.ndarray:
-    """Where each bin but the first starts, among sorted runs. A heavy run gets a bin of its own."""
-    if len(weight) <= n_bins:
-        return np.arange(1, len(weight))
-    heavy = np.zeros(len(weight), bool)
-    while heavy.sum() < (n_bins - 1) // 2:
-        light = np.where(heavy, 0.0, weight)
-        heaviest = np.argmax(light >= light.max() * (1 - 1e-9))
-        if light[heaviest] * (1 + 1e-9) < light.sum() / (n_bins - heavy.sum()):
-            break
-        heavy[heaviest] = True
-    light = np.where(heavy, 0.0, weight)
-    middle = (np.cumsum(light) - light / 2) / light.sum()
-    for budget in range(n_bins - heavy.sum(), 0, -1):
-        starts = np.flatnonzero((np.diff(np.floor(middle * budget + 1e-9)) > 0) | heavy[1:] | heavy[:-1]) + 1
-        if len(starts) < n_bins:
-            break
-    return starts
-
-
-def _between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        middle = below / 2 + above / 2
-    middle = np.where(middle > below, middle, above)
-    return np.where(below == -np.inf, -_LARGEST, np.minimum(middle, _LARGEST))
-
-
-def _centres(edges: np.ndarray, bin_of: np.ndarray, mean: np.ndarray, weight: np.ndarray, n_bins: int) -> np.ndarray:
-    totals = np.bincount(bin_of, weight, n_bins)
-    centres = np.bincount(bin_of, weight / totals[bin_of] * mean, n_bins).astype(np.float64)
-    # A bin with no finite value sits between its edges, or just beyond its neighbour.
-    known = np.concatenate([edges[np.abs(edges) < _LARGEST], mean, [0.0] * (len(mean) == 0)])
-    margin = np.ptp(known) / max(n_bins, 1) or 1.0
-    bounds = np.clip(np.concatenate([[-np.inf], edges, [np.inf]]), known.min() - margin, known.max() + margin)
-    return np.where(totals > 0, centres, (bounds[:-1] / 2 + bounds[1:] / 2)[:n_bins])
 
 
 @dataclass(eq=False)
@@ -218,84 +212,57 @@ class CategoryBins(Bins):
     @classmethod
     def learn(cls, name: Hashable, sketch: LevelSketch, order: Sequence[Any] | None = None,
               special: Sequence[Any] = ()) -> "CategoryBins":  # fmt: skip
-        regular = ~pd.Index(sketch.levels).isin(special) if special else slice(None)
+        named = LevelIndex(listed_levels(special, name))
+        regular = named.find(sketch.levels) < 0
         levels, weight = sketch.levels[regular], sketch.weight[regular]
         if order is None:
             return cls(name, levels, weight, sketch.ordered, tuple(special))
-        listed = cls(name, np.array(order, object if levels.dtype == object else None), np.zeros(len(order)), True)
-        codes = listed.match(levels)
-        if (codes == listed.unseen).any():
-            stray = levels[codes == listed.unseen].tolist()[0]
+        listed = listed_levels(order, name)
+        listed = listed[named.find(listed) < 0]
+        if len(set(listed.tolist())) < len(listed):
+            raise ValueError(f"The order of {name!r} in `bins` lists a category twice. List each one once.")
+        codes = LevelIndex(listed).find(levels)
+        if (codes < 0).any():
+            stray = levels[codes < 0].tolist()[0]
             raise ValueError(f"Column {name!r} holds {stray!r}, which the order in `bins` does not list. Add it.")
-        return replace(listed, weight=np.bincount(codes, weight, len(order)), special=tuple(special))
+        return cls(name, listed, np.bincount(codes, weight, len(listed)).astype(np.float64), True, tuple(special))
 
     @cached_property
     def key(self) -> Hashable:
-        return self.name, tuple(self.levels) if self.ordered else len(self.levels), self.special
+        # As text, whose hash Python keeps: a tuple of a million levels would be hashed at every lookup.
+        return self.name, repr(self.levels.tolist()) if self.ordered else len(self.levels), self.special
 
     def extended(self, sketch: LevelSketch) -> "CategoryBins":
         """These bins, followed by one for each new category. Old regular codes keep their meaning."""
         new = self.match(sketch.levels) == self.unseen
-        added = self._respelled(sketch.levels[new])
         if not new.any() or self.ordered:  # a new level has no place in a fixed order
             return self
-        levels = np.concatenate([self.levels, added]) if len(self.levels) else added
-        return replace(self, levels=levels, weight=np.concatenate([self.weight, sketch.weight[new]]))
+        levels = sketch.levels[new]
+        if levels.dtype == object and len(self.levels) and not self._index.is_text:
+            levels = listed_levels([parsed(text) for text in levels], self.name)
+        added = LevelSketch.of(np.arange(len(levels)), levels, sketch.weight[new], ordered=False)
+        return replace(self, levels=joined([self.levels, added.levels]), weight=np.append(self.weight, added.weight))
 
     def encode(self, table: Table) -> np.ndarray:
         positions, distinct = table.factorized(self.name, last_use=True)
-        return np.append(self.match(distinct), self.missing).astype(code_type(self.size)).take(positions)
+        codes = np.full(len(distinct) + 1, self.missing, code_type(self.size))
+        codes[:-1] = self.match(distinct, positions)
+        return codes.take(positions)
 
-    def match(self, distinct: np.ndarray) -> np.ndarray:
-        """The code of each of these values."""
-        values = self._respelled(distinct)
-        if len(values) < 32 and len(self.levels) < 100_000:
-            codes = np.array([self._codes.get(value, -1) for value in values.tolist()], dtype=np.intp)
-        else:
-            codes = self._index.get_indexer(pd.Index(values, dtype=values.dtype))
-        for code, value in enumerate(self.special, start=self.n_regular):
-            codes[values == value] = code
+    def match(self, distinct: np.ndarray, positions: np.ndarray | None = None) -> np.ndarray:
+        """The code of each of these `spelled` values. With `positions`, only the values at those can be refused."""
+        codes = self._index.find(distinct)
+        if codes.min(initial=0) == MISSPELLED:
+            refused = np.flatnonzero(codes == MISSPELLED)
+            refused = refused if positions is None else refused[np.isin(refused, positions)]
+            if len(refused):
+                raise self._index.complaint(distinct[refused[:1]].tolist()[0], self.name)
         codes[codes < 0] = self.unseen
         return codes
 
     @cached_property
-    def _codes(self) -> dict[Any, int]:
-        return {level: code for code, level in enumerate(self.levels.tolist())}
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        levels = self.levels.astype(np.int64) if self.levels.dtype == bool else self.levels
-        return pd.Index(levels, dtype=levels.dtype)
-
-    def _respelled(self, values: np.ndarray) -> np.ndarray:
-        """The values as text if the levels are text, else as numbers."""
-        if not len(self.levels) or not len(values):
-            return values
-        if self.levels.dtype == object:
-            return values if values.dtype == object else self._numbers_as_levels(values)
-        if values.dtype != object:
-            return values.astype(np.int64) if values.dtype == bool else values
-        numbers = pd.to_numeric(np.array([_TRUTH.get(text.lower(), text) for text in values], object), errors="coerce")
-        if np.isnan(numbers).any():
-            raise ValueError(
-                f"Column {self.name!r} holds the text {values[np.isnan(numbers)][0]!r}, but its categories in "
-                f"training were values such as {self.levels.tolist()[0]!r}. Pass it with the values it had then."
-            )
-        return numbers
-
-    def _numbers_as_levels(self, numbers: np.ndarray) -> np.ndarray:
-        texts = np.array([as_text(number) for number in numbers], dtype=object)
-        unknown = numbers[self._index.get_indexer(texts) < 0].astype(np.float64)
-        if len(unknown):
-            level_numbers = pd.to_numeric(self.levels, errors="coerce")
-            lookalikes = self.levels[np.isin(level_numbers, unknown)]
-            if len(lookalikes) or np.isnan(level_numbers).all():
-                example = lookalikes[0] if len(lookalikes) else self.levels[0]
-                raise ValueError(
-                    f"Column {self.name!r} holds numbers, but its categories in training were text such as "
-                    f"{example!r}. Pass it as that text, with any leading zeros."
-                )
-        return texts
+    def _index(self) -> LevelIndex:
+        return LevelIndex(joined([self.levels, listed_levels(self.special, self.name)]))
 
     def regular_labels(self) -> list[Any]:
         return self.levels.tolist()

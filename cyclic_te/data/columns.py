@@ -1,17 +1,19 @@
 """What a column holds, and its values as numbers or as categories."""
 
 import datetime as dt
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
-from numbers import Real
+from enum import Enum
+from numbers import Integral, Real
 from typing import Any, Literal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-Values = Any  # a one-dimensional NumPy array or pandas extension array
+from .convert import EXACT_INTEGERS, Values, as_values
+
 Kind = Literal["number", "category", "date", "empty"]
 
 _KINDS: dict[str, Kind] = {
@@ -21,44 +23,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("datetime", "datetime64", "date", "period"), "date"),
     "empty": "empty",
 }
-
-
-def as_values(column: Any) -> Values:
-    """A series, Arrow array or sequence as a NumPy or pandas array, without copying where possible."""
-    if isinstance(column, pd.Series | pd.Index):
-        if isinstance(column.dtype, np.dtype):
-            return column.values
-        column = column.array
-        if not isinstance(column, pd.arrays.ArrowExtensionArray) or (column.dtype.kind in "OU" and _is_text(column)):
-            return column
-        column = pa.array(column)
-    elif hasattr(column, "to_arrow"):
-        column = column.to_arrow()
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        return _from_arrow(column)
-    if isinstance(column, np.ndarray | pd.api.extensions.ExtensionArray):
-        return column
-    array = np.asarray(column)
-    return np.array(column, dtype=object) if array.dtype.kind == "U" else array
-
-
-def _is_text(column: Values) -> bool:
-    return column.dtype.type is str
-
-
-def _from_arrow(column: Any) -> Values:
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        plain = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
-        return column.cast(pa.dictionary(pa.int32(), plain, kind.ordered)).to_pandas().array
-    if pa.types.is_string_view(kind):
-        column, kind = column.cast(pa.large_string()), pa.large_string()
-    # NumPy would round large ids to hold a missing value, and make an object of each text.
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or (pa.types.is_integer(kind) and column.null_count):
-        return pd.arrays.ArrowExtensionArray(column)
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return column.to_pandas().array
-    return column.to_numpy(zero_copy_only=False)
+_NUMBERS = Real | Decimal | np.bool_
+_DATES = dt.date | np.datetime64
 
 
 def kind_of(values: Values, name: Hashable) -> Kind:
@@ -84,93 +50,152 @@ def kind_of(values: Values, name: Hashable) -> Kind:
 
 def _kind_of_mixture(present: np.ndarray, name: Hashable) -> Kind:
     for value in present:
-        if not isinstance(value, str | Real | Decimal | np.bool_ | dt.date):
+        if not isinstance(value, str | bytes | UUID | Enum | _NUMBERS | _DATES):
             raise TypeError(
                 f"Column {name!r} holds a {type(value).__name__}, but each argument must be a string, a date or a "
                 "number. Convert or drop the column."
             )
-    others = [value for value in present if not isinstance(value, Real | Decimal | np.bool_)]
-    if len(others) == len(present):
-        return "category"
-    if others:
-        raise ValueError(
-            f"Column {name!r} mixes numbers with other values, such as {others[0]!r}. Replace those with missing "
-            "values, or list the column in `categorical`."
-        )
-    return "number"
+    for kind, members in (("number", _NUMBERS), ("date", _DATES)):
+        others = [value for value in present if not isinstance(value, members)]
+        if not others:
+            return kind  # type: ignore[return-value]
+        if len(others) < len(present):
+            raise ValueError(
+                f"Column {name!r} mixes {kind}s with other values, such as {others[0]!r}. Replace those with missing "
+                "values, or list the column in `categorical`."
+            )
+    return "category"
+
+
+def holds_durations(values: Values) -> bool:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.categories.dtype.kind == "m"
+    return values.dtype.kind == "m" or (values.dtype == object and infer_dtype(values).startswith("timedelta"))
 
 
 def read_numbers(values: Values, name: Hashable) -> np.ndarray:
     """Contiguous float64, with NaN where a value is missing. Durations count in days."""
     letter = values.dtype.kind
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return np.append(read_numbers(as_values(values.categories), name), np.nan)[values.codes]
     if letter in "iufb":
         if isinstance(values, np.ndarray):
             return np.ascontiguousarray(values, dtype=np.float64)
         return values.to_numpy(dtype=np.float64, na_value=np.nan)
-    if letter == "m" or infer_dtype(values, skipna=True).startswith("timedelta"):
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, categories = _used_categories(values)
+        return np.append(read_numbers(categories, name), np.nan)[codes]
+    missing = np.asarray(pd.isna(values))
+    if missing.all():  # whatever dtype such a batch has come to have
+        return np.full(len(values), np.nan)
+    if holds_durations(values):
         return np.asarray(pd.to_timedelta(values) / pd.Timedelta(days=1))
-    if letter in "cM":
-        what = "Complex data not supported" if letter == "c" else "Dates are not numbers"
-        raise ValueError(f"{what}: column {name!r} must hold real numbers.")
-    objects = np.where(pd.isna(values), np.nan, np.asarray(values, dtype=object))
+    if letter in "cM" or infer_dtype(values) in ("datetime64", "complex"):
+        what = "Dates are not numbers" if kind_of(values, name) == "date" else "Complex data not supported"
+        raise ValueError(f"{what}: column {name!r} must hold real numbers. Convert it to the numbers that you mean.")
     try:
-        return objects.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise type(error)(
+        return np.where(missing, np.nan, np.asarray(values, dtype=object)).astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(
             f"Column {name!r} must hold numbers ({error}). Correct that value or replace it with a missing one."
         ) from None
 
 
-def factorize(values: Values, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's position among the distinct values, -1 where missing, and those values.
+def _used_categories(values: pd.Categorical) -> tuple[np.ndarray, Values]:
+    used = np.zeros(len(values.categories) + 1, bool)
+    used[values.codes] = True
+    kept = np.flatnonzero(used[:-1])
+    codes = np.where(values.codes < 0, -1, np.searchsorted(kept, values.codes))
+    return codes, as_values(values.categories)[kept]
 
-    The values come in one spelling whatever the dtype: integers where all are whole, else floats,
-    booleans, or text. Two of them may be equal, and some may have no rows.
+
+def factorize(values: Values, name: Hashable, keep_unused: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position among the distinct values, -1 where missing, and those values as `spelled`.
+
+    Two of them may be equal, and some may have no rows.
     """
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.codes, _plain(as_values(values.categories))
-    if isinstance(values, np.ndarray) and values.dtype.kind == "i" and len(values) > 1000:
+        whole = keep_unused or len(values) * 8 >= len(values.categories) or len(values.categories) < 32
+        positions, distinct = (values.codes, as_values(values.categories)) if whole else _used_categories(values)
+        return positions, spelled(distinct, name)
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i":
+        if len(values) < 32:
+            return np.arange(len(values)), values.astype(np.int64)
         low, high = int(values.min()), int(values.max())
-        if high - low < len(values) // 4:  # dense ids need no hash table
-            return np.subtract(values, low, dtype=np.intp) if low else values, np.arange(low, high + 1)
-    if isinstance(values, np.ndarray) and values.dtype == np.float16:
-        values = values.astype(np.float32)
+        if len(values) > 1000 and high - low < len(values) // 4:  # dense ids need no hash table
+            return np.subtract(values, low, dtype=np.intp) if low else values, low + np.arange(high - low + 1)
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8):
+        values = values.astype(np.float64)
     try:
         positions, distinct = pd.factorize(values)
-    except TypeError:
+    except (TypeError, NotImplementedError):
         raise TypeError(f"Column {name!r} holds lists or other containers. Convert or drop the column.") from None
-    return positions, _plain(distinct)
+    return positions, spelled(distinct, name)
 
 
-def _plain(distinct: Values) -> np.ndarray:
-    if distinct.dtype.kind == "M":
-        stamps = pd.DatetimeIndex(distinct)
-        distinct = (stamps if stamps.tz is None else stamps.tz_convert("UTC")).astype(object)
-    array = np.asarray(distinct)
+def spelled(values: Values, name: Hashable) -> np.ndarray:
+    """Categories in one spelling whatever their dtype: int64 where all are whole, else float64, booleans or text."""
+    if values.dtype.kind in "mM":
+        values = pd.Index(values).astype(object)
+    array = np.asarray(values)
     if array.dtype.kind not in "iufb":
-        inferred = infer_dtype(array)
+        inferred = infer_dtype(array, skipna=False)
         if inferred == "string":
             return array.astype(object, copy=False)
-        if inferred not in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"):
-            return np.array([as_text(value) for value in array], dtype=object)
-        array = np.array([float(value) if isinstance(value, Decimal) else value for value in array])
-    if array.dtype == np.float32:
-        array = array.astype(str).astype(np.float64)  # the float32 0.1 is the category 0.1
-    if array.dtype.kind == "f" and np.all((array == np.rint(array)) & (np.abs(array) < 2.0**62)):
-        return array.astype(np.int64)
-    if array.dtype.kind in "iu" and array.max(initial=0) < 2**63:
-        return array.astype(np.int64, copy=False)
-    return array if array.dtype.kind in "fb" else np.array([as_text(value) for value in array], dtype=object)
+        if inferred == "boolean":
+            return array.astype(bool)
+        return _spelled_objects(array.tolist(), name)
+    if array.dtype.kind == "f":
+        _require_exact(array, name)
+        if array.dtype == np.float32:
+            array = array.astype(str).astype(np.float64)  # the float32 0.1 is the category 0.1
+        return array.astype(np.int64) if (np.isfinite(array) & (array == np.rint(array))).all() else array
+    if array.dtype.kind == "u" and array.max(initial=0) >= 2**63:
+        return as_texts(array.tolist())
+    return array if array.dtype.kind == "b" else array.astype(np.int64, copy=False)
+
+
+def _spelled_objects(values: list[Any], name: Hashable) -> np.ndarray:
+    for value in values:
+        if isinstance(value, float | np.floating):
+            _require_exact(np.array([value]), name)
+    if not all(isinstance(value, _NUMBERS) and not isinstance(value, np.timedelta64) for value in values):
+        return as_texts(values)
+    numbers = [exact_number(value) for value in values]
+    whole = [abs(number) for number in numbers if isinstance(number, int)]
+    if max(whole, default=0) >= (2**63 if len(whole) == len(numbers) else EXACT_INTEGERS):
+        return as_texts(numbers)
+    return np.array(numbers, np.int64 if len(whole) == len(numbers) else np.float64)
+
+
+def _require_exact(numbers: np.ndarray, name: Hashable) -> None:
+    large = (np.abs(numbers) >= 2.0 ** (np.finfo(numbers.dtype).nmant + 1)) & np.isfinite(numbers)
+    if large.any():
+        raise ValueError(
+            f"Column {name!r} holds categories as {numbers.dtype} numbers as large as {numbers[large][0]:.3g}, where "
+            "neighbouring ids round to one value. Read it as text or as integers (in pandas, dtype='Int64')."
+        )
+
+
+def exact_number(value: Any) -> int | float:
+    """A Python int if the number is whole, else a float."""
+    if isinstance(value, Integral | np.bool_):
+        return int(value)
+    rounded = float(str(value)) if isinstance(value, np.float32) else float(value)
+    return int(value) if rounded.is_integer() and int(value) == value else rounded
 
 
 def as_text(value: Any) -> str:
     """The one spelling of a value as a category."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
+    if isinstance(value, Enum):
+        return as_text(value.value)
+    if isinstance(value, float | np.floating | Decimal):
+        return str(exact_number(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if isinstance(value, dt.date | np.datetime64):
-        return pd.Timestamp(value).isoformat().removesuffix("T00:00:00")
-    return str(value)
+    if isinstance(value, _DATES):
+        stamp = pd.Timestamp(value)
+        return (stamp if stamp.tz is None else stamp.tz_convert("UTC")).isoformat().removesuffix("T00:00:00")
+    return str(pd.Timedelta(value) if isinstance(value, dt.timedelta | np.timedelta64) else value)
+
+
+def as_texts(values: Iterable[Any]) -> np.ndarray:
+    return np.array([as_text(value) for value in values], dtype=object)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..compiled import kernel
-from .columns import as_text
+from .levels import joined
 from .time import TimeKind
 
 RESOLUTION = 2048
@@ -80,7 +80,7 @@ def _runs(ordered: np.ndarray, weights: np.ndarray, resolution: int) -> tuple[np
             i += 1
         if held > 0 and (held >= full or weight >= full or value == np.inf or low == -np.inf):
             runs[count, 0], runs[count, 1], runs[count, 2] = low, high, held
-            runs[count, 3] = low if low == high else low + moment / held
+            runs[count, 3] = low if low == high else min(low + moment / held, high)
             count, held = count + 1, 0.0
         if weight == 0 and i == n:
             break
@@ -111,17 +111,15 @@ class LevelSketch:
         parts = [part for part in parts if len(part.levels)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        lists = [part.levels for part in parts]
-        if any(levels.dtype == object for levels in lists):
-            lists = [
-                levels if levels.dtype == object else np.array([*map(as_text, levels)], object) for levels in lists
-            ]
         weight = np.concatenate([part.weight for part in parts])
-        return cls._tidy(np.concatenate(lists), weight, parts[0].ordered, keep=np.ones(len(weight), bool))
+        return cls._tidy(joined([part.levels for part in parts]), weight, parts[0].ordered, np.ones(len(weight), bool))
 
     @classmethod
     def _tidy(cls, levels: np.ndarray, weight: np.ndarray, ordered: bool, keep: np.ndarray) -> "LevelSketch":
-        kept = pd.Index(levels[keep], dtype="string[pyarrow]" if levels.dtype == object else None)
+        try:
+            kept = pd.Index(levels[keep], dtype="string[pyarrow]" if levels.dtype == object else None)
+        except UnicodeError:  # such as an undecodable file name; Arrow only makes the sort faster
+            kept = pd.Index(levels[keep], dtype=object)
         positions, distinct = kept.factorize(sort=not ordered)
-        totals = np.bincount(positions, weight[keep], minlength=len(distinct))
+        totals = np.bincount(positions, weight[keep], minlength=len(distinct)).astype(np.float64)
         return cls(np.asarray(distinct, dtype=levels.dtype), totals, ordered)

@@ -1,19 +1,26 @@
 """Times as float64: numbers as they are, dates and timestamps as days since 1970."""
 
 import datetime as dt
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from .columns import Values, as_values, read_numbers
+from .columns import read_numbers
+from .convert import Values, as_values
 
 TimeKind = Literal["number", "naive", "zoned"]
 
-_TICKS_PER_DAY = {"s": 86_400.0, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+_TICKS_PER_DAY = {"s": 86_400.0, "ms": 86_400e3, "us": 86_400e6}
+_NO_DATE = ("", "nat", "nan")
+# pandas would read the decimal year 2020.5 as May, and the words as the moment of the call.
+_NOT_ISO = re.compile(r"\d+\.\d*|now|today")
 _DESCRIPTIONS = {"number": "plain numbers", "naive": "dates without a time zone", "zoned": "times with a time zone"}
 
 
@@ -25,20 +32,33 @@ def read_times(values: Values, name: Hashable) -> tuple[np.ndarray, TimeKind]:
         values = values.to_timestamp()
     if values.dtype.kind == "M":
         return _days(values)
-    positions, distinct = pd.factorize(values)
-    times, kind = _read_distinct(np.asarray(distinct, dtype=object), name)
+    try:
+        positions, distinct = pd.factorize(values)
+    except TypeError:
+        raise TypeError(f"Time column {name!r} holds lists or other containers. Give dates or numbers.") from None
+    distinct = np.asarray(distinct, dtype=object)
+    if values.dtype == object and infer_dtype(distinct) != "string" and any(map(_zone_of, distinct)):
+        # Python's datetimes call the two readings of an hour equal when the clocks go back.
+        present = positions >= 0
+        positions, distinct = np.where(present, np.cumsum(present) - 1, -1), values[present]
+    times, kind = _read_distinct(distinct, name)
     return np.append(times, np.nan)[positions], kind
+
+
+def _zone_of(value: Any) -> Any:
+    return getattr(value, "tzinfo", None)
 
 
 def _days(values: Values) -> tuple[np.ndarray, TimeKind]:
     kind: TimeKind = "naive"
     if not isinstance(values, np.ndarray):
-        stamps = pd.DatetimeIndex(values)
+        stamps = pd.DatetimeIndex(values, copy=False)
         kind = "naive" if stamps.tz is None else "zoned"
-        values = stamps.values
+        values = (stamps if stamps.tz is None else stamps.tz_convert(None)).to_numpy()
     unit, multiple = np.datetime_data(values.dtype)
     if unit not in _TICKS_PER_DAY or multiple != 1:
-        values, unit = values.astype("datetime64[s]"), "s"
+        # Counts of microseconds are exact as floats, so every resolution gives an instant the same number.
+        values, unit = values.astype("datetime64[us]"), "us"
     ticks = values.view(np.int64)
     days = ticks / _TICKS_PER_DAY[unit]
     if ticks.min(initial=0) == np.iinfo(np.int64).min:
@@ -50,21 +70,49 @@ def _read_distinct(distinct: np.ndarray, name: Hashable) -> tuple[np.ndarray, Ti
     inferred = infer_dtype(distinct)
     if inferred in ("floating", "integer", "mixed-integer-float", "decimal", "empty", "timedelta"):
         return read_numbers(distinct, name), "number"
-    if inferred == "period":
-        distinct = np.array([period.start_time for period in distinct])
-    for value in distinct:
-        if not isinstance(value, str | dt.date | np.datetime64):
-            raise ValueError(f"Time column {name!r} holds {value!r} among its values. Give only dates or only numbers.")
-    stamps = pd.to_datetime(distinct, format="ISO8601", utc=True, errors="coerce")
-    if stamps.hasnans:
-        raise ValueError(
-            f"Time column {name!r} holds {distinct[stamps.isna()][0]!r}, which is not an ISO date such as "
-            "'2024-01-31'. Convert the column first, with pandas.to_datetime(..., format=...) or pandas.to_numeric."
-        )
-    zoned = {pd.Timestamp(value).tzinfo is not None for value in distinct}
+    if inferred == "string" and (strict := _read_strict_text(distinct)):
+        return strict
+    dates = [_as_date(value, name) for value in distinct]
+    stamps = pd.to_datetime(np.array(dates, dtype=object), format="ISO8601", utc=True, errors="coerce", cache=False)
+    for position in np.flatnonzero(stamps.isna()):
+        if dates[position] is not None:
+            raise _not_a_date(distinct[position], name)
+    zoned = {_zone_of(pd.Timestamp(date)) is not None for date in dates if date is not None}
     if len(zoned) > 1:
         raise ValueError(f"Time column {name!r} mixes times with and without a time zone. Give all of them a zone.")
     return _days(stamps)[0], "zoned" if True in zoned else "naive"
+
+
+def _read_strict_text(texts: np.ndarray) -> tuple[np.ndarray, TimeKind] | None:
+    """The quick way, for full ISO dates that are all naive or all zoned."""
+    for zone in (None, "UTC"):
+        try:
+            stamps = pa.array(texts, pa.large_string()).cast(pa.timestamp("us", zone))
+        except (pa.ArrowInvalid, UnicodeError):
+            continue
+        return _days(stamps.to_numpy())[0], "zoned" if zone else "naive"
+    return None
+
+
+def _as_date(value: Any, name: Hashable) -> Any:
+    """What `pandas.to_datetime` reads rightly, or None for a missing time."""
+    if isinstance(value, pd.Period):
+        return value.start_time
+    if isinstance(value, str):
+        text = value.strip()
+        if _NOT_ISO.fullmatch(text):
+            raise _not_a_date(value, name)
+        return None if text.lower() in _NO_DATE else text
+    if not isinstance(value, dt.date | np.datetime64):
+        raise ValueError(f"Time column {name!r} holds {value!r} among its values. Give only dates or only numbers.")
+    return value
+
+
+def _not_a_date(value: Any, name: Hashable) -> ValueError:
+    return ValueError(
+        f"Time column {name!r} holds {value!r}, which is not an ISO date such as '2024-01-31'. Convert the column "
+        "first, with pandas.to_datetime(..., format=...) or pandas.to_numeric."
+    )
 
 
 def require_present(times: np.ndarray, name: Hashable) -> None:
@@ -75,10 +123,10 @@ def require_present(times: np.ndarray, name: Hashable) -> None:
         )
 
 
-def require_same_kind(found: TimeKind, expected: TimeKind, name: Hashable) -> None:
+def require_same_kind(found: TimeKind, expected: TimeKind, name: Hashable, before: str = "in training it held") -> None:
     if found != expected:
         raise ValueError(
-            f"Column {name!r} holds {_DESCRIPTIONS[found]}, but in training it held {_DESCRIPTIONS[expected]}. "
+            f"Column {name!r} holds {_DESCRIPTIONS[found]}, but {before} {_DESCRIPTIONS[expected]}. "
             "Convert it to the same kind, for example with pandas.to_datetime or tz_localize."
         )
 
@@ -93,17 +141,27 @@ def as_dates(days: np.ndarray, kind: TimeKind) -> Any:
 
 def read_duration(duration: Any, kind: TimeKind, what: str) -> float:
     """A positive length of time in the axis's unit, from a number or from a duration such as "7D"."""
+    if isinstance(duration, pd.offsets.Tick | pd.offsets.Day):
+        duration = pd.Timedelta(duration.nanos)
     if isinstance(duration, str | dt.timedelta | np.timedelta64):
         if kind == "number":
             raise ValueError(f"{what} is the duration {duration!r}, but the time column holds numbers. Give a number.")
         try:
-            is_bare_number = isinstance(duration, str) and not any(letter.isalpha() for letter in duration)
-            duration = float(duration) if is_bare_number else pd.Timedelta(duration) / pd.Timedelta(days=1)
+            if isinstance(duration, str) and not any(letter.isalpha() for letter in duration):
+                duration = float(duration)
+            else:
+                duration = pd.Timedelta(duration) / pd.Timedelta(days=1)
         except ValueError:
             raise ValueError(f"{what} is {duration!r}, which is not a fixed duration such as '28D' or '12h'.") from None
-    if not 0 < duration < np.inf:
+    if not isinstance(duration, Real) or isinstance(duration, bool):
+        raise ValueError(f"{what} is {duration!r}, which is not a number or a fixed duration such as '28D'.")
+    if not 0 < float(duration) < np.inf:
         raise ValueError(f"{what} must be positive and finite, not {duration!r}.")
     return float(duration)
+
+
+def _is_one_time(values: Any) -> bool:
+    return isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
 
 
 @dataclass(frozen=True)
@@ -127,7 +185,7 @@ class TimeAxis:
 
     def encode(self, values: Any) -> np.ndarray:
         """A column, a list of times or one time, as positions on the axis."""
-        times, kind = read_times(as_values(values if np.ndim(values) else [values]), self.name)
+        times, kind = read_times(as_values([values] if _is_one_time(values) else values), self.name)
         require_present(times, self.name)
         if len(times):
             require_same_kind(kind, self.kind, self.name)

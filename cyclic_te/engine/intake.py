@@ -1,16 +1,19 @@
 """From a user's table to blocks of rows, in training and in prediction alike."""
 
+import warnings
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..data.bins import Bins, CategoryBins
-from ..data.columns import factorize
-from ..data.survey import Partition, Request, Survey, finite_numbers
+from ..data.bins import Bins
+from ..data.columns import holds_durations
+from ..data.survey import Partition, Request, Survey
 from ..data.table import Table
+from ..data.target import encode_labels, finite_numbers
 from ..data.time import TimeAxis
 from ..losses import Loss
 from ..threads import map_threads, thread_count
@@ -27,6 +30,7 @@ class Schema:
     columns: tuple[Hashable, ...] = ()  # data columns of the basis
     exposure: Hashable = None
     prior_prediction: Hashable = None
+    durations: dict[Hashable, bool] = field(default_factory=dict)  # for each column read as numbers
 
     def align(self, table: Table, owner: str) -> Table:
         """Match columns by name where both sides have names, else by position."""
@@ -37,7 +41,14 @@ class Schema:
                     f"X has {len(table.names)} features, but {owner} is expecting {len(self.names)} features as input. "
                     "Without names on both sides, columns are matched by position."
                 )
+            if table.has_names or not was_array:
+                now, then = ("has", "without") if table.has_names else ("does not have valid", "with")
+                message = f"X {now} feature names, but {owner} was fitted {then} feature names"
+                warnings.warn(f"{message}. Columns are matched by position.", UserWarning, stacklevel=4)
             table.rename(self.names)
+        for name in table.names:
+            if name in self.durations:
+                _require_same_unit(table, name, self.durations[name])
         return table
 
     def encode(self, table: Table, bins: Sequence[Bins], loss: Loss, n_threads: int) -> Block:
@@ -50,7 +61,7 @@ class Schema:
         return Block(table.n_rows, dict(zip(distinct, codes, strict=True)), columns, time, offset)
 
     def _times(self, table: Table) -> np.ndarray | None:
-        return self.time and self.time.encode(table.column(self.time.name))
+        return None if self.time is None else self.time.encode(table.column(self.time.name))
 
     def _offset(self, table: Table, loss: Loss) -> np.ndarray | None:
         offset = None
@@ -61,6 +72,14 @@ class Schema:
             logarithm = np.log(np.maximum(_within(table, self.exposure, 0, np.inf, "An exposure"), 1e-300))
             offset = logarithm if offset is None else np.maximum(offset + logarithm, np.log(1e-300))
         return offset
+
+
+def _require_same_unit(table: Table, name: Hashable, held_durations: bool) -> None:
+    """Durations count in days, and nothing says that plain numbers do."""
+    values = table.column(name)
+    if holds_durations(values) != held_durations and not np.all(pd.isna(values)):
+        now, then = ("no durations", "did") if held_durations else ("durations", "did not")
+        raise ValueError(f"Column {name!r} holds {now}, but in training it {then}. Convert it to the type it had then.")
 
 
 def _within(table: Table, name: Hashable, low: float, high: float, what: str) -> np.ndarray:
@@ -88,7 +107,7 @@ class Encoding:
 
     def __call__(self, partition: Partition, n_threads: int) -> Block:
         block = self.schema.encode(partition.table, self.bins, self.loss, n_threads)
-        block.y = finite_numbers(partition.y, "y") if self.classes is None else self._labels(partition, self.classes)
+        block.y = finite_numbers(partition.y, "y") if self.classes is None else encode_labels(partition.y, self.classes)
         block.weight = partition.weight
         if self.weight_scale != 1 or self.half_life:
             block.weight = self.weight_scale * (np.ones(block.size) if block.weight is None else block.weight)
@@ -103,15 +122,6 @@ class Encoding:
                     "and no factor can scale 0 up. Give those rows a small positive value, or drop them."
                 )
         return block
-
-    @staticmethod
-    def _labels(partition: Partition, classes: np.ndarray) -> np.ndarray:
-        positions, distinct = factorize(partition.y, "y")
-        known = CategoryBins("y", classes, np.ones(2))
-        labels = np.append(known.match(distinct), known.missing)[positions]
-        if (labels > 1).any():
-            raise ValueError(f"y holds {partition.y[labels > 1][0]!r}, but the classes are {classes.tolist()}.")
-        return labels.astype(np.float64)
 
 
 class Source:
@@ -132,13 +142,22 @@ class Source:
         """Release whatever holds the rows."""
 
 
+def _are_equal(left: Any, right: Any) -> bool:
+    return not (np.any(pd.isna(left)) or np.any(pd.isna(right))) and np.array_equal(np.asarray(left), np.asarray(right))
+
+
 class LocalSource(Source):
     def __init__(self, table: Table, y: Any, sample_weight: Any, n_jobs: int | None) -> None:
         self.names = table.names
+        self.target_name = getattr(y, "name", None)
         self.partition = Partition(table, y, sample_weight)
         self.n_threads = thread_count(n_jobs, table.n_rows)
 
     def survey(self, request: Request) -> Survey:
+        name = self.target_name
+        if name in request.features and _are_equal(self.partition.table.column(name), self.partition.y):
+            message = f"The target {name!r} is also a feature, so the model can copy it. Drop it from X."
+            warnings.warn(message, UserWarning, stacklevel=5)
         return self.partition.survey(request, self.n_threads)
 
     def rows(self, encoding: Encoding) -> Rows:

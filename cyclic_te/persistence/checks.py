@@ -38,7 +38,7 @@ def check(part: Any) -> None:
 def _estimator(estimator: Estimator) -> None:
     model = estimator.model_
     _require(isinstance(model, FactorModel if hasattr(estimator, "factors") else TreeModel), "the parameters")
-    _require(np.shape(model.classes) == ((2,) if estimator._classifies else ()), "the classes")
+    _require(getattr(model.classes, "shape", None) == ((2,) if estimator._classifies else None), "the classes")
     if not estimator._classifies:
         _require(isinstance(model.spread, Spread), "the widths")
         _require_one_size_per_key(model, [factor.cells for factor in model.spread.factors])
@@ -113,7 +113,8 @@ def _require_one_size_per_key(model: Model, users: Sequence[Bins | Cells]) -> No
 def _factor_model(model: FactorModel) -> None:
     factors = [model.intercept, *model.factors]
     _require(all(isinstance(factor, Factor) for factor in factors) and not model.intercept.cells.bins, "the factors")
-    _require_one_size_per_key(model, [user for factor in factors for user in (factor.cells, *factor.cells.bins)])
+    cells = [factor.cells for factor in factors]
+    _require_one_size_per_key(model, [*cells, *(bins for one in cells for bins in one.bins)])
     _require(model.schema.time or not any(factor.follows_time for factor in factors), "the time functions")
 
 

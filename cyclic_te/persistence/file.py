@@ -31,7 +31,7 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     estimator._fitted()
     entries = to_entries(estimator)
     require_storable_size(entries)
-    lines = [_canonical(entry) for entry in entries]
+    lines = [canonical(entry) for entry in entries]
     _require_size(sum(map(len, lines)) + 2 * len(lines) + _HEAD_BYTES)
     header = {"format": _FORMAT, "version": FORMAT_VERSION, "library": version("cyclic_te"), "sha256": checksum(lines)}
     with replacing(path) as draft, draft.open("wb") as file:
@@ -54,7 +54,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             "cyclic_te reads. Upgrade cyclic_te."
         )
     try:
-        if checksum(map(_canonical, document["entries"])) != document["sha256"]:
+        if checksum(map(canonical, document["entries"])) != document["sha256"]:
             raise ValueError("its contents do not match its checksum")
         return from_entries(document["entries"])
     except UnknownPart as error:
@@ -66,7 +66,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise _damaged(name, f"{error} is missing" if isinstance(error, KeyError) else str(error)) from error
 
 
-def _canonical(entry: Entry) -> bytes:
+def canonical(entry: Entry) -> bytes:
     """The one spelling of an entry, so that indenting the file or changing its line ends does no harm."""
     return json.dumps(entry, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.frequencies import to_offset
 
 
 class Spelling(NamedTuple):
@@ -48,6 +49,7 @@ SPELLINGS = {
     "date": Spelling(dt.date, lambda day: [day.isoformat()], dt.date.fromisoformat),
     "duration": Spelling(pd.Timedelta, lambda span: [span.to_timedelta64()], pd.Timedelta),
     "timedelta": Spelling(dt.timedelta, lambda span: [span.days, span.seconds, span.microseconds], dt.timedelta),
+    "offset": Spelling(pd.offsets.Tick | pd.offsets.Day, lambda step: [step.freqstr], to_offset),
     "period": Spelling(
         pd.Period, lambda span: [span.ordinal, span.freqstr], lambda n, freq: pd.Period(ordinal=n, freq=freq)
     ),
