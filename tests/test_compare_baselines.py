@@ -58,6 +58,14 @@ def test_large_positive_amounts(features, rng, loss, power):
     assert_near_the_best(result, mean, lambda y, mu: metrics.mean_tweedie_deviance(y, mu, power=power))
 
 
+def test_tweedie_amounts_with_zeros(features, rng):
+    table, effect = features
+    mean = np.exp(2 * effect)
+    result = run(table.assign(y=rng.gamma(rng.poisson(2 * np.sqrt(mean)), np.sqrt(mean) / 2)), loss="tweedie")
+    assert (result.past.y == 0).any()
+    assert_near_the_best(result, mean, lambda y, mu: metrics.mean_tweedie_deviance(y, mu, power=1.5))
+
+
 def test_a_quantile(features, rng):
     table, effect = features
     result = run(table.assign(y=effect + rng.uniform(0, 0.5, N_ROWS)), quantile=0.8)

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.regression.quantile_regression import QuantReg
@@ -13,7 +14,7 @@ from .baselines import Baseline
 from .encoding import Encoder
 
 _MOST_CELLS = 40_000_000  # statsmodels needs the design as a dense matrix, and a few copies of it
-_PSEUDO_ROWS = 5.0
+_BINARY_PSEUDO_ROWS = 5.0  # a binary row holds much less evidence than a count or a number
 
 
 class LinearModel(Baseline):
@@ -42,7 +43,8 @@ class LinearModel(Baseline):
         design[len(rows) :, 0] = 1
         typical = self._best_constant(rate, weight)
         # Where most targets are 0 a row says little, so the pull counts in events.
-        pull = _PSEUDO_ROWS / (1 if self.task.quantile is not None else np.mean(rate != 0))
+        events = 1.0 if self.task.quantile is not None else np.mean(rate != 0) or 1.0
+        pull = (_BINARY_PSEUDO_ROWS if self.task.is_binary else 1.0) / events
         self.coefficients_ = self._solve(
             design,
             np.append(rate[rows], np.full(len(columns), typical)),
@@ -57,20 +59,28 @@ class LinearModel(Baseline):
         named = {0.0: families.Gaussian, 1.0: families.Poisson, 2.0: families.Gamma}
         if self.power in named:
             return named[self.power](families.links.Log())
-        return families.Tweedie(families.links.Log(), var_power=self.power, eql=True)
+        return families.Tweedie(families.links.Log(), var_power=self.power)
 
     def _solve(self, design: np.ndarray, target: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore", ModelWarning)  # they concern inference, and only predictions are used
-            if self.task.quantile is not None:
-                design *= weight[:, None]
+        if self.task.quantile is not None:
+            design *= weight[:, None]
+            with warnings.catch_warnings(), np.errstate(all="ignore"):
+                warnings.simplefilter("ignore", ModelWarning)  # the loss settles long before the coefficients do
                 return QuantReg(target * weight, design, hasconst=True).fit(self.task.quantile, max_iter=50).params
-            start = np.zeros(design.shape[1])
-            start[0] = self.family_.link(target[-1])
-            model = GLM(target, design, self.family_, var_weights=weight, hasconst=True)
-            # The default, IRLS, factorises the whole design at each step: several times the time and the memory.
-            newton = {"method": "minimize", "min_method": "trust-exact", "max_start_irls": 0, "gtol": 1e-7}
-            return model.fit(start, maxiter=50, scale=1.0, disp=False, **newton).params
+        start = np.zeros(design.shape[1])
+        start[0] = self.family_.link(target[-1])
+        share = weight / weight.sum()
+        model = GLM(target, design, self.family_, var_weights=share, hasconst=True)
+        # GLM.fit factorises the whole design at each step, which takes several times the time and the memory.
+        with np.errstate(all="ignore"):  # a trial step may overflow, and is then rejected
+            return minimize(
+                lambda beta: self.family_.deviance(target, model.predict(beta), share) / 2,
+                start,
+                jac=lambda beta: -model.score(beta, scale=1.0),
+                hess=lambda beta: -model.hessian(beta, scale=1.0, observed=False),
+                method="trust-exact",
+                options={"gtol": 1e-7, "maxiter": 50},
+            ).x
 
     def _columns(self, X: pd.DataFrame, training: bool = False) -> list[np.ndarray]:
         trend = (self._times(X) - self.centre_) / self.span_
