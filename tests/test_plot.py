@@ -91,6 +91,22 @@ def test_the_extrapolated_part_is_marked(model, shop, ax):
     assert future.get_ydata()[-1] == pytest.approx(model.factors("$kind$", at=2).set_index("label")["factor"]["<b>"])
 
 
+@pytest.mark.parametrize("basis", ["auto", [Fourier("1D")]])
+def test_a_short_season_is_averaged_out_and_drawn_apart(basis, ax):
+    rng = np.random.default_rng(0)
+    days = rng.uniform(0, 200, 8000)
+    X = pd.DataFrame({"x": rng.normal(size=8000), "t": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")})
+    y = 5 + np.sin(2 * np.pi * days) + 0.3 * rng.normal(size=8000)
+    fitted = CyclicRegressor(time="t", basis=basis, terms=[Term("x", basis=[])]).fit(X, y)
+    plot.factors_over_time(fitted, "intercept", X, y, ax=ax)
+    np.testing.assert_allclose(np.concatenate([ax.lines[1].get_ydata(), lines(ax, "o")[0].get_ydata()]), 5, atol=0.06)
+    if basis == "auto":
+        share, season = plot.seasons(fitted, ax=Figure().add_subplot()).lines[0].get_data()
+        day = pd.DataFrame({"x": 0.0, "t": pd.Timestamp("2024-03-01") + pd.to_timedelta(share, "D")})
+        assert np.ptp(fitted.explain(day)["intercept"] - season) < 1e-3
+        assert np.corrcoef(season, np.sin(2 * np.pi * share))[0, 1] > 0.99
+
+
 def test_of_thousands_of_levels_those_that_matter_are_shown():
     rng = np.random.default_rng(0)
     item, t = np.append(rng.integers(3000, size=9000), np.repeat([7, 8], 300)), rng.random(9600)
@@ -137,7 +153,7 @@ def test_a_tree_shows_its_splits_and_weights(ax):
     settings = {"n_estimators": 1, "learning_rate": 1, "l2_regularization": 0}
     fitted = GBDTERegressor(time="t", basis=[Trend(), Fourier(2 * np.pi / 50)], **settings)
     shown = " ".join(texts(plot.tree(fitted.fit(table[["f1", "t"]], table["y"]), ax=ax)))
-    assert all(part in shown for part in ["f1 = 0", "f1 = 1", "level 0.5,  trend 0.25", "level 1.5,  trend −2"])
+    assert all(part in shown for part in ["f1 = 0", "f1 = 1", "level: 0.5,  trend: 0.25", "level: 1.5,  trend: −2"])
 
 
 def test_a_cut_branch_counts_its_leaves(trees, ax):

@@ -4,7 +4,7 @@ from .comparisons import effects, forecast_by_period, loss_by_period
 from .diagnostics import calibration, convergence, importances, waterfall
 from .drift import drift_ranking, lift, stability
 from .factor_bins import factors, interaction
-from .factor_time import factors_over_time
+from .factor_time import factors_over_time, seasons
 from .trees import leaves, tree
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "leaves",
     "lift",
     "loss_by_period",
+    "seasons",
     "stability",
     "tree",
     "waterfall",

@@ -78,7 +78,8 @@ def _model_lines(ax: Axes, comparison: "Comparison", column: str, models: Sequen
     for name in comparison.models if models is None else models:
         if table[name].notna().any():
             family, leads = name.removesuffix(" (static)"), name in ("Cyclic", "GBDTE")
-            line = ax.plot(times, table[name], color=colours.get(name) or colours[family], linewidth=2 if leads else 1.1,
+            colour = colours.get(name) or colours[family]
+            line = ax.plot(times, table[name], color=colour, linewidth=2 if leads else 1.1,
                            linestyle="-" if family == name else "--", marker="o", markersize=3 if leads else 2,
                            zorder=2 + leads)[0]  # fmt: skip
             entries.append((line, style.text(name)))

@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
 
 from ..base import as_list, require_number
+from ..cyclic.factor import FactorModel
 from . import style
 from .observed import Observed
 from .style import Z95
 from .term import TermView, is_scale, plausible
-from .timeline import Timeline
+from .timeline import Timeline, averaged
+
+# By length in days: the name, and a day since 1970 on which a cycle starts.
+_CYCLES = {1: ("daily, from midnight", 0), 7: ("weekly, from Monday", 4), 365: ("yearly, from 1 January", 0)}
 
 
 def factors_over_time(
@@ -66,7 +71,8 @@ def draw_over_time(view: TermView, observed: Observed | None, cells: np.ndarray,
     axis, bins, unit, ax = view.model.schema.time, view.factor.cells.bins, view.unit, style.axes(ax)
     assert axis is not None
     timeline = timeline or Timeline.of(axis, observed.block.time.max() if observed else None)
-    values = view.values(timeline.times, cells)
+    fast = timeline.fast_cycles(view.factor.design, view.factor.curves)
+    values = averaged(partial(view.values, cells=cells), timeline.times, fast)
     is_ordered = len(bins) == 1 and is_scale(bins[0])
     n_ordered = int((cells < bins[0].n_regular).sum()) if is_ordered else 0
     colours = style.colours(n_ordered, True)
@@ -75,9 +81,10 @@ def draw_over_time(view: TermView, observed: Observed | None, cells: np.ndarray,
     for cell, curve, label, colour in zip(cells, values, view.labels(cells), colours, strict=False):
         entries.append((timeline.draw(ax, unit.shown(curve), colour), style.text(label) if bins else "fitted"))
         if observed:
-            time, found, error = observed.by_period(
-                view.factor.cells, view.neighbours(cell), partial(_value, view, cell)
-            )
+            fitted = partial(np.interp, xp=timeline.times, fp=curve)
+            time, found, error = observed.by_period(view.factor.cells, view.neighbours(cell), fitted)
+            is_drawn = (timeline.times[0] <= time) & (time <= timeline.times[-1])
+            time, found, error = time[is_drawn], found[is_drawn], error[is_drawn]
             low, high = unit.shown(found - Z95 * error), unit.shown(found + Z95 * error)
             style.whiskers(ax, axis.decode(time), low, high, colour, 0.3)
             ax.plot(axis.decode(time), unit.shown(found), "o", color=colour, markersize=3, markeredgewidth=0)
@@ -86,16 +93,37 @@ def draw_over_time(view: TermView, observed: Observed | None, cells: np.ndarray,
     if observed:
         entries.append((Line2D([], [], color=style.GREY, marker="o", markersize=3, linestyle=""), "observed"))
     entries += timeline.mark(ax)
+    notes = [f"{len(cells)} of {len(view.cells):,} bins"] * (len(cells) < len(view.cells))
+    note = "; ".join(notes + ["short seasons averaged out"] * bool(fast))
     if bins or view.column >= 0:
-        note = f"{len(cells)} of {len(view.cells):,} bins" * (len(cells) < len(view.cells))
         style.label(ax, f"{view.title} over time", note, view.quantity)
     else:
-        style.label(ax, "The common level over time", y="odds" if unit.link == "logit" else "level before all factors")
+        style.label(
+            ax, "The common level over time", note, "odds" if unit.link == "logit" else "level before all factors"
+        )
     style.legend(ax, entries)
     return ax
 
 
-def _value(view: TermView, cell: int, times: np.ndarray) -> np.ndarray:
-    """From a grid, as a monotonic term would be projected anew for each row's time."""
-    grid = np.linspace(times.min(), times.max(), 1000)
-    return np.interp(times, grid, view.values(grid, np.array([cell]))[0])
+def seasons(model: Any, *, ax: Axes | None = None) -> Axes:
+    """One cycle of each season that `basis="auto"` found in the common level, for either model."""
+    fitted = model._fitted()
+    found = found_seasons(fitted)
+    if not found:
+        raise ValueError("This model has no automatic season. A Fourier basis shows in plot.factors_over_time.")
+    ax, unit, share = style.axes(ax), style.Unit(fitted.loss.link), np.linspace(0, 1, 200, endpoint=False)
+    entries, drawn = [], []
+    for period, colour in zip(sorted({one.period for one in found}), style.PALETTE, strict=False):
+        name, start = _CYCLES.get(int(period), (f"{period:g}", 0))
+        drawn.append(sum(one.at(start + period * share)[0] for one in found if one.period == period))
+        entries.append((ax.plot(share, unit.shown(drawn[-1]), color=colour, linewidth=1.8)[0], name))
+    unit.scale(ax, drawn)
+    ax.xaxis.set_major_formatter(PercentFormatter(1.0))
+    style.label(ax, "Seasons", "share of the cycle" + " (UTC)" * (fitted.schema.time.kind == "zoned"), unit.name)
+    style.legend(ax, entries)
+    return ax
+
+
+def found_seasons(fitted: Any) -> list[Any]:
+    common = fitted.intercept if isinstance(fitted, FactorModel) else fitted
+    return [curves for curves in common.curves if curves.period]

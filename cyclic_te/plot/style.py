@@ -109,7 +109,7 @@ def time_ticks(ax: Axes, times: Any) -> None:
 def moment(time: Any, span: float) -> str:
     """A time, as exactly as suits a range of `span` days or units."""
     if isinstance(time, pd.Timestamp):
-        return time.strftime("%Y-%m-%d" if span > 20 else "%Y-%m-%d %H:%M" if span > 0.05 else "%Y-%m-%d %H:%M:%S")
+        return time.strftime("%Y-%m-%d" if span > 3 else "%Y-%m-%d %H:%M" if span > 0.05 else "%Y-%m-%d %H:%M:%S")
     return as_text(round(float(time), max(2 - int(np.floor(np.log10(span or 1.0))), 0)))
 
 

@@ -13,9 +13,9 @@ from ..gbdte import tables
 from ..gbdte.model import TreeModel
 from . import style
 from .style import Unit
-from .timeline import Timeline
+from .timeline import Timeline, averaged
 
-_BRANCHES, _CURVES = 0.56, 0.8  # where the branches end and the curves begin, as shares of the width
+_BRANCHES, _CURVES = 0.53, 0.81  # where the branches end and the curves begin, as shares of the width
 _MOST_WEIGHTS = 6
 
 
@@ -65,14 +65,14 @@ def tree(model: Any, tree: int = 0, *, max_depth: int = 3, until: Any = None, ax
     weights = means[ends] @ nodes[names].to_numpy()
     for row, node in enumerate(ends):
         size = f"{nodes['rows'][node]:,.0f} rows" + f", mean of {n_leaves[node]} leaves" * bool(n_leaves[node] > 1)
-        spelled = [f"{style.text(name, 12)} {style.number(one, 2 + (len(names) < 2))}"
+        spelled = [f"{style.text(name, 12)}: {style.number(one, 2 + (len(names) < 2))}"
                    for name, one in zip(names, _without_rounding(weights, row), strict=True)]  # fmt: skip
         lines = [size, *(",  ".join(spelled[i : i + 2]) for i in range(0, len(spelled), 2))]
         ax.text(_BRANCHES, row, "\n".join(lines), va="center", fontsize=8, color=style.INK)
     if fitted.schema.time:
         timeline = Timeline.until(fitted.schema.time, until, 300)
-        values = means[ends] @ tables.node_values(fitted, tree, timeline.times)
-        if np.ptp(values, axis=1).any():
+        values = _curves_of(fitted, tree, timeline, means[ends])
+        if np.ptp(values, axis=1).max() > 1e-12 * np.abs(values).max():
             _curves(ax, timeline, values)
     style.label(ax, _title(model, tree))
     return ax
@@ -87,7 +87,7 @@ def leaves(model: Any, tree: int = 0, *, max_leaves: int = 8, until: Any = None,
     nodes = tables.nodes_table(fitted, tree)
     shown = nodes[nodes["is_leaf"]].nlargest(max_leaves, "rows").sort_index()
     ax, unit, timeline = style.axes(ax), Unit(fitted.loss.link), Timeline.until(fitted.schema.time, until)
-    values = tables.node_values(fitted, tree, timeline.times)[shown.index]
+    values = _curves_of(fitted, tree, timeline, _leaf_means(nodes)[0][shown.index.to_numpy()])
     lines = zip(unit.shown(values), style.colours(len(shown), False), shown["rule"], strict=True)
     entries = [(timeline.draw(ax, curve, colour, 1.4), style.text(rule, 70)) for curve, colour, rule in lines]
     has_base = tree % model.n_trees_ == 0
@@ -107,6 +107,12 @@ def _tree_model(estimator: Any) -> TreeModel:
     if not isinstance(fitted, TreeModel):
         raise TypeError(f"{type(estimator).__name__} has factors, not trees. Use plot.factors.")
     return fitted
+
+
+def _curves_of(fitted: TreeModel, tree: int, timeline: Timeline, mix: Any) -> np.ndarray:
+    """A curve for each row of `mix`, which weights the nodes."""
+    fast = timeline.fast_cycles(fitted.design, fitted.curves)
+    return averaged(lambda times: mix @ tables.node_values(fitted, tree, times), timeline.times, fast)
 
 
 def _title(model: Any, tree: int) -> str:

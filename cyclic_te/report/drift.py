@@ -14,6 +14,13 @@ from .blocks import Block, Heading, Pictures, Section, Table, Text, draw
 from .wording import stretch
 
 _FEATURES_DRAWN = 3
+_OUTLOOKS = {
+    "continues": "the trend continues",
+    "damps": "the trend continues, damped",
+    "holds": "the latest values hold",
+    "partly reverts": "it returns part of the way to its average",
+    "reverts": "it returns to its average",
+}
 
 
 def drift_section(analysis: DriftAnalysis, models: Mapping[str, Any], X: Any, baseline: str) -> Section:
@@ -79,18 +86,20 @@ def _chances(values: pd.Series) -> list[str]:
 
 def choices(name: str, estimator: Any) -> list[Block]:
     """What basis="auto" let drift in a fitted model."""
-    table = getattr(estimator, "drift_", None)
-    if table is None or table.empty:
+    if not estimator._automatic:
         return []
-    unit = Unit(estimator.model_.loss.link)
-    moving = table[table["size"] > 0]
-    heading = Heading(f"What {name} lets follow time")
+    table, unit = estimator.drift_, Unit(estimator.model_.loss.link)
+    moving = table[table["size"] > 0].sort_values("size", ascending=False)
+    blocks: list[Block] = [Heading(f"What {name} lets follow time")]
+    if seasons := table["seasons"].iloc[0]:
+        blocks.append(Text(f"The common level has seasons: {seasons}."))
     if moving.empty:
-        return [heading, Text("Nothing: in backtests on the training data, no drift improved its forecasts.")]
+        return [*blocks, Text("No drift was clear enough in the training data to follow.")]
     columns = {
-        "Term": list(map(as_text, moving["term"])),
-        "Drift": list(moving["drift"]),
+        "Term": ["the common level" if term == "intercept" else as_text(term) for term in moving["term"]],
         "Size": list(map(unit.spell_size, moving["size"])),
+        "In the forecast": [_OUTLOOKS.get(word, word) for word in moving["drift"]],
     }
-    note = Text("Chosen by backtests on the training data. Whatever is not listed is static.", is_note=True)
-    return [heading, note, Table(columns, ["Term", "Drift"], folded=f"All {len(moving):,}" * (len(moving) > 15))]
+    note = Text("Learned from the training data alone. Backtests chose how each drift goes on.", is_note=True)
+    folded = f"All {len(moving):,}" * (len(moving) > 15)
+    return [*blocks, note, Table(columns, ["Term", "In the forecast"], folded=folded)]

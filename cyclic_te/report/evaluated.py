@@ -70,7 +70,7 @@ class Evaluated:
         if plain > 0 and np.isfinite(self.loss):
             gain = 1 - self.loss / plain
             result += f", {abs(gain):.1%} {'lower' if gain >= 0 else 'higher'} than that of the best single value"
-        caution = "On rows that the model was trained on, such a figure is too good."
+        caution = "On rows that the model was trained on, such a figure flatters it."
         if self.time is not None:
             early = np.count_nonzero(self.time <= self.model.schema.time.end)
             caution = f"{early:,} of them lie within its training span. {caution}"
@@ -145,7 +145,7 @@ def description(estimator: Any) -> str:
     else:
         words = f"A sum of {several(estimator.n_trees_, 'boosted tree')}"
     if model.classes is not None:
-        words += f", for the probability of {model.classes.tolist()[1]!r}"
+        words += f", for the probability of the class {model.classes.tolist()[1]!r}"
     leading = [shortened(name, 60) for name in importances.index[importances > 0][:3]]
     words += f". It leans most on {', '.join(leading)}." if leading else "."
     return words + " Its fit did not converge." * (not getattr(estimator, "converged_", True))

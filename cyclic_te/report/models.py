@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import plot
 from ..data.columns import as_text
-from ..plot.factor_time import draw_over_time
+from ..plot.factor_time import draw_over_time, found_seasons
 from ..plot.observed import Observed
 from ..plot.style import Z95
 from ..plot.term import TermView
@@ -19,6 +19,7 @@ _TERMS_DRAWN = 60
 _BINS_LISTED = 12
 _LINES = 4
 _EXAMPLE = "The latest row, as an example. Every prediction can be taken apart in this way."
+_CYCLES = "The loss may rise as the priors’ strengths are learned, and steps down as interactions or drift join."
 _ARITHMETIC = {
     "identity": "A prediction is a common level plus one amount from each term; an amount of 0 changes nothing.",
     "log": "A prediction is a common level times one factor from each term; ×1.2 means 20% more.",
@@ -35,8 +36,10 @@ def terms_section(name: str, estimator: Any, observed: Observed | None, example:
         overview.append(draw(plot.waterfall, estimator, example, caption=_EXAMPLE))
     if model.schema.time and (common.follows_time or observed):
         overview.append(draw(draw_over_time, common, observed, np.zeros(1, np.intp)))
+    if found_seasons(model):
+        overview.append(draw(plot.seasons, estimator))
     if model.history:
-        overview.append(draw(plot.convergence, estimator))
+        overview.append(draw(plot.convergence, estimator, caption=_CYCLES))
     guide = (
         "Each term follows, the most important first. Grey dots are raw estimates from a bin’s own training rows; the "
         "fit smooths them and shrinks the unsure ones. The bands hold the other terms, and any automatic drift, fixed."
@@ -93,6 +96,8 @@ def trees_section(name: str, estimator: Any, example: Any) -> Section:
     pictures = [draw(plot.importances, estimator)]
     if example is not None:
         pictures.append(draw(plot.waterfall, estimator, example, caption=_EXAMPLE))
+    if found_seasons(estimator.model_):
+        pictures.append(draw(plot.seasons, estimator))
     captions = {0: "The top of the first tree, which includes the common level. Weights are on the link scale."}
     if n_drifting:
         captions[estimator.n_estimators_] = "The first drift tree: groups of rows that change together."

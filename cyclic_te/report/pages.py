@@ -58,7 +58,7 @@ def comparison_page(comparison: Comparison) -> str:
         ("Features", f"{len(roles.features or ()):,}", f"of {several(len(comparison.columns), 'column')}"),
     ]
     title = f"Predicting {shortened(comparison.task.target, 80)}"
-    return _page("Model comparison", title, [*verdict.sentences, f"In the data: {analysis.headline}"], facts, sections)
+    return _page("Model comparison", title, [*verdict.sentences, _on_drift(analysis)], facts, sections)
 
 
 def comparison_summary(comparison: Comparison) -> str:
@@ -82,7 +82,7 @@ def model_page(estimator: Estimator, X: Any = None, y: Any = None) -> str:
         sections.append(evaluated.section())
     drift = Section("drift", "What drifts")
     if evaluated and analysis:
-        verdict.append(f"In the data: {analysis.headline}")
+        verdict.append(_on_drift(analysis))
         drift = drift_section(analysis, {type(estimator).__name__: estimator}, evaluated.rows, "the first period")
     drift.blocks += choices(name, estimator) if axis else []
     sections += [drift] * bool(drift.blocks)
@@ -108,6 +108,10 @@ def model_page(estimator: Estimator, X: Any = None, y: Any = None) -> str:
 def _page(kind: str, title: str, verdict: list[str], facts: list[Any], sections: list[Section]) -> str:
     content = {"kind": kind, "title": title, "verdict": verdict, "facts": facts, "sections": sections}
     return render("page.html", **content, version=version("cyclic_te"))
+
+
+def _on_drift(analysis: DriftAnalysis) -> str:
+    return f"In the data, {analysis.headline[0].lower()}{analysis.headline[1:]}"
 
 
 def _first(comparison: Comparison, family: type) -> tuple[str, Any] | None:
