@@ -198,7 +198,8 @@ class Estimator(BaseEstimator):
             require_names(name, as_list(getattr(self, name)))
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        if not isinstance(self.monotonic, Mapping | None) or set((self.monotonic or {}).values()) - {-1, 0, 1}:
+        monotonic = {} if self.monotonic is None else self.monotonic
+        if not isinstance(monotonic, Mapping) or any(sign not in (-1, 0, 1) for sign in monotonic.values()):
             raise ValueError(f"monotonic must map features to 1 or -1, as in {{'debt': 1}}, not {self.monotonic!r}.")
         for basis in self._bases():
             if not isinstance(basis, list | tuple) or not all(isinstance(part, Basis | Column) for part in basis):

@@ -7,7 +7,7 @@ MAX_CELLS = 50_000_000
 MAX_BASIS_SIZE = 128
 MAX_SUMS = 1_000_000_000  # numbers in one term's or one tree level's table of sums
 MAX_FILE_BYTES = 8_000_000_000  # of a model file, and of its arrays once unpacked
-MAX_MAGNITUDE = 1e100  # of a target, a weight or a basis column
+MAX_MAGNITUDE = 1e50  # of a target, a weight, a time or a basis column; and its inverse the smallest
 MAX_TREE_DEPTH = 16
 MAX_TREE_LEVELS = 65_000  # not refused: trees treat the rarer categories as one
 

@@ -80,6 +80,14 @@ def test_resolution_changes_no_bit_of_a_time():
         assert (days(stamps.astype(f"M8[{unit}]")) == days(stamps)).all()
 
 
+def test_nanoseconds_are_kept_or_else_refused():
+    steps = (DATES - DATES.min()).dt.days.to_numpy().astype("m8[ns]")
+    near_zero = X.assign(date=np.datetime64(0, "ns") + steps)
+    assert_same(fitted(CyclicRegressor, near_zero, Y).predict(near_zero), clean(CyclicRegressor)[1])
+    with pytest.raises(ValueError, match=r"'date' holds values that are too close together.*Subtract"):
+        fitted(CyclicRegressor, X.assign(date=np.datetime64("2024", "ns") + steps), Y)
+
+
 def test_the_hour_that_happens_twice_is_two_instants():
     first = dt.datetime(2024, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Berlin"))
     times = days(np.array([first, None, first.replace(fold=1), first], dtype=object))
@@ -133,6 +141,18 @@ def test_a_date_feature_is_read_as_a_time(kind):
     assert_same(scores(model, X.assign(date=np.nan)), scores(model, X.assign(date=pd.NaT)))
     with pytest.raises(ValueError, match="'date' holds plain numbers"):
         model.predict(X.assign(date=1))
+
+
+@every_estimator
+def test_a_time_column_of_text_is_a_time_as_a_feature_too(kind):
+    expected = scores(fitted(kind, X, Y, features=["date"], basis=[]), X)
+    assert_same(scores(fitted(kind, X.assign(date=NAIVE["text"]), Y, features=["date"], basis=[]), X), expected)
+
+
+@every_estimator
+def test_nanosecond_counts_are_plain_numbers_of_any_size(kind):
+    counts = X.assign(date=NAIVE["ns"].astype("int64"))
+    assert_same(scores(fitted(kind, counts, Y), counts.astype({"date": "uint64"})), clean(kind)[1], 1e-7)
 
 
 @pytest.mark.parametrize("role", ["date", "stock", "size"])

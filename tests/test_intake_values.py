@@ -85,6 +85,13 @@ def test_large_ids_stay_apart_beside_missing_values_and_floats():
     assert Binner(categorical=0).fit_transform([[HUGE, 0.5], [HUGE + 1, 0.5]])[:, 0].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("dtype", ["int64", "UInt64", object])
+def test_large_integers_that_floats_would_merge_are_refused_as_numbers(dtype):
+    with pytest.raises(ValueError, match=r"'id' holds values that are too close together.*`categorical`"):
+        Binner().fit(column([HUGE, HUGE + 1], dtype))
+    assert Binner().fit_transform(column([HUGE, HUGE + 4096, HUGE], dtype))[:, 0].tolist() == [0, 1, 0]
+
+
 @every_estimator
 def test_an_ordered_category_keeps_its_training_order_and_matches_by_value(kind):
     order = ["south", "east", "unsold", "NA", "north"]
@@ -212,6 +219,7 @@ def test_bad_targets_and_weights_are_refused(kind):
         (y, 0 * ones, "all sample weights are zero"),
         (y, -ones, "negative sample weights outweigh"),
         (y, 1e300 * ones, "'sample_weight' holds 1e\\+300"),
+        (y, 1e-310 * ones, "'sample_weight' holds 1e-310"),
         (y, ones[1:], "sample_weight has 239"),
     ]
     if is_classifier(kind):

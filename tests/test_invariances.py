@@ -70,6 +70,14 @@ def test_column_order(kind, case):
 
 @every_estimator
 @seeded
+@given(case=cases)
+def test_column_names(kind, case):
+    """Or else a frame and its array would give different models."""
+    case.assert_unchanged_by(kind, lambda X: X.rename(columns={"price": "z", "stock": "a", "shop": "b", "promo": "y"}))
+
+
+@every_estimator
+@seeded
 @given(case=cases, names=st.lists(st.text(max_size=4), min_size=4, max_size=4, unique=True))
 def test_category_names(kind, case, names):
     shops = dict(zip(["south", "north", "east", "NA"], names, strict=True))

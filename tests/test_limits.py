@@ -47,8 +47,10 @@ def test_bins_and_basis(kind, parameters, message):
 
 def test_a_terms_bins_and_special_codes():
     many = Term("price", bins=10**9, binning="equidistant")
-    assert_refused_cheaply(lambda: fitted(CyclicRegressor, X, Y, terms=[many]), "number of bins of 'price'")
-    assert_refused_cheaply(lambda: Binner(bins=10**9).fit(X), "number of bins")
+    assert_refused_cheaply(
+        lambda: fitted(CyclicRegressor, X, Y, terms=[many]), "'price' is 1,000,000,000, above the limit"
+    )
+    assert_refused_cheaply(lambda: Binner(bins=10**9).fit(X), "above the limit of 65,000")
     assert_refused_cheaply(lambda: Binner(special={"price": range(501)}).fit(X), "special codes of 'price' is 501")
 
 

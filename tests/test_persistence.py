@@ -127,7 +127,9 @@ VALUES = [
 def test_any_plain_parameter_value_comes_back(value, path):
     loaded = reloaded(pickle.loads(pickle.dumps(model_of(CyclicRegressor))).set_params(horizon=value), path).horizon
     assert type(loaded) is type(value)
-    assert np.array_equal(loaded, value) and str(getattr(loaded, "tzinfo", "")) == str(getattr(value, "tzinfo", ""))
+    assert (np.array_equal(loaded, value) if hasattr(value, "shape") else loaded == value) and str(
+        getattr(loaded, "tzinfo", "")
+    ) == str(getattr(value, "tzinfo", ""))
     json.loads(path.read_text("ascii"), parse_constant=pytest.fail)
 
 

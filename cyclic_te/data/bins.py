@@ -75,6 +75,18 @@ class Bins:
         """Equal for bins that give equal codes; it names their codes wherever rows are held."""
         raise NotImplementedError
 
+    @cached_property
+    def sort_key(self) -> tuple[int, float, float, str]:
+        """Orders features by their data, so that neither their positions nor their names decide a fit.
+
+        Names only part features whose bins look exactly alike. float32 keeps rounding from parting those.
+        """
+        shares = self.weight / (self.weight.sum() or 1.0)
+        return self.size, float(np.float32(shares @ shares)), float(np.float32(self._skew(shares))), str(self.name)
+
+    def _skew(self, shares: np.ndarray) -> float:
+        return 0.0
+
     def labels(self) -> list[Any]:
         """A label for each code but `unseen`."""
         regular = self.regular_labels()
@@ -133,6 +145,11 @@ class NumericBins(Bins):
     @cached_property
     def key(self) -> Hashable:
         return self.name, self.edges.tobytes(), self.special
+
+    def _skew(self, shares: np.ndarray) -> float:
+        """Where the mean lies between the outer bins."""
+        spread = np.ptp(self.centres) if self.n_regular else 0.0
+        return shares @ (self.centres - self.centres[0]) / spread if spread else 0.0
 
     def coarsened(self, n_bins: int) -> "NumericBins":
         """At most `n_bins` unions of these bins, of about equal weight."""

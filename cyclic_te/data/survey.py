@@ -12,6 +12,7 @@ from .. import limits
 from ..threads import map_threads
 from .bins import is_special
 from .columns import factorize, holds_durations, kind_of, read_numbers
+from .precision import require_moderate, require_resolved
 from .sketch import RESOLUTION, LevelSketch, NumberSketch
 from .table import Table
 from .target import distinct_labels, finite_numbers, read_vector
@@ -87,7 +88,7 @@ class Partition:
             if isinstance(sample_weight, Real):
                 sample_weight = np.full(table.n_rows, sample_weight)
             weight = finite_numbers(read_vector(sample_weight, table, "sample_weight"), "sample_weight")
-            _require_moderate(weight.min(initial=0), weight.max(initial=0), "sample_weight")
+            require_moderate(weight.min(initial=0), weight.max(initial=0), "sample_weight")
             if not weight.all():
                 kept = np.flatnonzero(weight)
                 table.keep(kept)
@@ -102,16 +103,14 @@ class Partition:
         elif self.y is not None:
             self.y = finite_numbers(self.y, "y")
             lowest, highest = self.y.min(initial=np.inf), self.y.max(initial=-np.inf)
-            _require_moderate(lowest, highest, "y")
+            require_moderate(lowest, highest, "y")
 
         def sketch(job: tuple[str, Hashable]) -> Any:
             role, name = job
             if role == "feature":
                 return self._feature_sketch(name, request, size)
             if role == "column":
-                column = NumberSketch.of(finite_numbers(self.table.column(name), name), size)
-                _require_moderate(column.low.min(initial=0), column.high.max(initial=0), name)
-                return column
+                return NumberSketch.of(finite_numbers(self.table.column(name), name), size)
             times, kind = read_times(self.table.column(name), name)
             require_present(times, name)
             return NumberSketch.of(times, size, time_kind=kind)
@@ -119,6 +118,11 @@ class Partition:
         jobs = [("time", request.time)] * (request.time is not None)
         jobs += [("feature", name) for name in request.features] + [("column", name) for name in request.columns]
         found = dict(zip(jobs, map_threads(sketch, jobs, n_threads), strict=True))
+        for (role, name), one in found.items():
+            if isinstance(one, NumberSketch):
+                require_resolved(self.table.column(name), one, name)
+                if role != "feature":
+                    require_moderate(one.low.min(initial=0), one.high.max(initial=0), name)
         numeric = [name for (_, name), one in found.items() if isinstance(one, NumberSketch) and len(one.low)]
         numeric += [name for name in request.offsets if name in self.table.names]
         return Survey(
@@ -136,7 +140,8 @@ class Partition:
 
     def _feature_sketch(self, name: Hashable, request: Request, size: np.ndarray | None) -> Sketch:
         column = self.table.column(name)
-        kind = "category" if name in request.categorical else kind_of(column, name)
+        # The time column is a time as a feature too, also when it is written as text.
+        kind = "category" if name in request.categorical else "date" if name == request.time else kind_of(column, name)
         if kind == "category":
             ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
             positions, distinct = factorize(column, name, keep_unused=True) if ordered else self.table.factorized(name)
@@ -146,11 +151,3 @@ class Partition:
         for code in request.special.get(name, ()):
             values = np.where(is_special(values, code, time_kind, name), np.nan, values)
         return NumberSketch.of(values, size, request.resolution, time_kind)
-
-
-def _require_moderate(lowest: float, highest: float, name: Hashable) -> None:
-    if max(-lowest, highest) > limits.MAX_MAGNITUDE:
-        raise ValueError(
-            f"{name!r} holds {lowest if -lowest > highest else highest:g}, and sums of squares overflow beyond "
-            f"{limits.MAX_MAGNITUDE:g}. Rescale it, or drop the rows where such a value stands for a missing one."
-        )

@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from .columns import factorize
@@ -105,11 +106,11 @@ def _as_named(data: Any) -> Any:
     elif isinstance(data, list) and data and isinstance(data[0], Mapping):
         names = dict.fromkeys(name for row in data for name in row)
         data = {name: [row.get(name) for row in data] for name in names}
-    if type(data) is not dict:
+    if not isinstance(data, dict) or issparse(data):  # one sparse format is a dict
         return data
     if not all(hasattr(column, "__len__") and not isinstance(column, str) for column in data.values()):
         raise ValueError("A dict must hold a column of values for each name. For a single row, pass [row].")
-    if any(isinstance(column, pd.Series) for column in data.values()):
+    if any(isinstance(column, pd.Series | dict) for column in data.values()):
         return pd.DataFrame(data)
     columns = {name: as_values(column) for name, column in data.items()}
     if len({len(values) for values in columns.values()}) > 1:

@@ -56,11 +56,17 @@ def _days(values: Values) -> tuple[np.ndarray, TimeKind]:
         kind = "naive" if stamps.tz is None else "zoned"
         values = (stamps if stamps.tz is None else stamps.tz_convert(None)).to_numpy()
     unit, multiple = np.datetime_data(values.dtype)
+    finer = None
     if unit not in _TICKS_PER_DAY or multiple != 1:
         # Counts of microseconds are exact as floats, so every resolution gives an instant the same number.
-        values, unit = values.astype("datetime64[us]"), "us"
+        rounded = values.astype("datetime64[us]")
+        if (unit, multiple) == ("ns", 1):
+            finer = values.view(np.int64) - 1000 * rounded.view(np.int64)
+        values, unit = rounded, "us"
     ticks = values.view(np.int64)
     days = ticks / _TICKS_PER_DAY[unit]
+    if finer is not None and finer.any():
+        days += finer / 86_400e9
     if ticks.min(initial=0) == np.iinfo(np.int64).min:
         days[np.isnat(values)] = np.nan
     return days, kind

@@ -149,7 +149,7 @@ def _are_equal(left: Any, right: Any) -> bool:
 class LocalSource(Source):
     def __init__(self, table: Table, y: Any, sample_weight: Any, n_jobs: int | None) -> None:
         self.names = table.names
-        self.target_name = getattr(y, "name", None)
+        self.target_name = y.name if isinstance(getattr(y, "name", None), str) else None
         self.partition = Partition(table, y, sample_weight)
         self.n_threads = thread_count(n_jobs, table.n_rows)
 
