@@ -8,6 +8,7 @@ date and forecast all later rows. Times cover the fit and the prediction, after 
 
 import argparse
 import json
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +20,7 @@ from lightgbm import LGBMRegressor
 
 from cyclic_te import CyclicRegressor, GBDTERegressor
 
+THREADS = int(os.environ.get("OMP_NUM_THREADS", -1))  # LightGBM's own default overrides that variable
 LEVELS = np.array([0.1, 0.5, 0.9])
 Forecaster = Callable[[dict, pd.DataFrame, pd.DataFrame], np.ndarray]
 
@@ -28,7 +30,7 @@ def lightgbm(spec: dict, past: pd.DataFrame, future: pd.DataFrame, with_time: bo
         X = rows[spec["features"]]
         return X.assign(clock=rows[spec["time"]].astype("int64")) if with_time else X
 
-    models = [LGBMRegressor(objective="quantile", alpha=level, verbose=-1) for level in LEVELS]
+    models = [LGBMRegressor(objective="quantile", alpha=level, n_jobs=THREADS, verbose=-1) for level in LEVELS]
     return np.column_stack([model.fit(inputs(past), past[spec["target"]]).predict(inputs(future)) for model in models])
 
 
@@ -39,16 +41,25 @@ def ours(spec: dict, past: pd.DataFrame, future: pd.DataFrame, estimator: type, 
     return model.fit(past, past[spec["target"]]).predict_quantiles(future, LEVELS)
 
 
-def forecasters(task: str) -> dict[str, Forecaster]:
-    loss = "poisson" if task == "poisson" else "squared_error"
-    per_row = {"loss": "negative_binomial"} if task == "poisson" else {"dispersion": "per_row"}
-    return {
+def on_logarithm(spec: dict, past: pd.DataFrame, future: pd.DataFrame) -> np.ndarray:
+    logged = past.assign(**{spec["target"]: np.log(past[spec["target"]])})
+    return np.exp(ours(spec, logged, future, CyclicRegressor, dispersion="per_row"))
+
+
+def forecasters(counts: bool, positive: bool) -> dict[str, Forecaster]:
+    loss = "poisson" if counts else "squared_error"
+    chosen: dict[str, Forecaster] = {
         "LightGBM x 3": partial(lightgbm, with_time=False),
         "LightGBM x 3, with time": partial(lightgbm, with_time=True),
         f"Cyclic {loss}": partial(ours, estimator=CyclicRegressor, loss=loss),
-        f"Cyclic {next(iter(per_row.values()))}": partial(ours, estimator=CyclicRegressor, **per_row),
+        f"Cyclic {loss}, per row": partial(ours, estimator=CyclicRegressor, loss=loss, dispersion="per_row"),
         f"GBDTE {loss}": partial(ours, estimator=GBDTERegressor, loss=loss),
     }
+    if counts:
+        chosen["Cyclic negative_binomial"] = partial(ours, estimator=CyclicRegressor, loss="negative_binomial")
+    if counts and positive:
+        chosen["Cyclic on log(y), per row"] = on_logarithm
+    return chosen
 
 
 def split(frame: pd.DataFrame, spec: dict, earlier: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -77,7 +88,7 @@ def measure(folder: Path, name: str, spec: dict, earlier: bool, only: str) -> pd
     frame = pd.read_parquet(folder / f"{name}.parquet").astype(dict.fromkeys(spec["categorical"], "category"))
     past, future = split(frame, spec, earlier)
     results = {}
-    for label, forecast in forecasters(spec["task"]).items():
+    for label, forecast in forecasters(spec["task"] == "poisson", past[spec["target"]].min() > 0).items():
         if only in label or not results:
             forecast(spec, past.sample(3000, random_state=0), future[:100])
             start = time.perf_counter()

@@ -16,9 +16,6 @@ from .spread import Spread, excess_of
 
 _NUDGE = 0.02  # in log width, for a derivative
 _WORST_RATIO = 6.0  # of a group's error to the expected one, beyond which it pulls no harder
-# Precisions of the priors on level, power, trust and growth, where a row has a precision of about 1.
-_PRIOR = np.array([1e-3, 10.0, 100.0, 30.0])
-_LOWEST, _HIGHEST = np.array([-np.inf, 0.0, 0.0, 0.0]), np.array([np.inf, 1.5, 1.5, 1.0])
 _SHAPE_LEVELS = np.array([0.005, 0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99, 0.995])
 _SHAPE_ROWS = 200  # with so many residuals, their shape counts as much as the normal one
 
@@ -39,14 +36,28 @@ def expected_error(family: Family, centre: np.ndarray, log_width: np.ndarray) ->
 
 
 def calibrated(spread: Spread, groups: Groups, largest: float) -> Spread:
-    """Fisher scoring on the groups' errors as gamma variables. The priors are centred on `spread`'s own values."""
+    """Fisher scoring on the groups' errors as gamma variables. The priors are centred on `spread`'s own values.
+
+    Each backtest has its own level, and the result is their geometric mean: one that failed badly, as with less
+    than a year's history, must not set the width alone.
+    """
     family, weight = spread.family, groups.weight
     if not len(weight):
         return replace(spread, level=float(np.log(largest)), power=0.0)
-    columns = np.column_stack([np.ones(len(weight)), groups.log_centre, groups.row_width, groups.ahead])
-    means = np.average(columns, axis=0, weights=weight) * [0, 1, 1, 1]
+    trials = groups.trial[:, None] == np.unique(groups.trial)[1:]
+    columns = np.column_stack([np.ones(len(weight)), groups.log_centre, groups.row_width, groups.ahead, trials])
+    means = np.append(0.0, np.average(columns[:, 1:], axis=0, weights=weight))
     columns -= means
-    prior = np.array([0.0, spread.power, spread.trust, spread.growth])
+    # For each column: the prior's mean and precision (a row's is about 1), and the bounds.
+    prior, precision, lowest, highest = np.array(
+        [
+            (0.0, 1e-3, -np.inf, np.inf),
+            (spread.power, 10.0, 0.0, 1.5),
+            (spread.trust, 100.0, 0.0, 1.5),
+            (spread.growth, 30.0, 0.0, 1.0),
+            *[(0.0, 10.0, -np.inf, np.inf)] * trials.shape[1],
+        ]
+    ).T
     typical = np.average(groups.error * np.exp(-columns @ prior), weights=weight)
     prior[0] = np.log(max(typical / NORMAL_ERROR, 1e-14 * largest))
     # The rows' errors are not independent, and no family is exact: more of them stop adding certainty.
@@ -57,15 +68,15 @@ def calibrated(spread: Spread, groups: Groups, largest: float) -> Spread:
         expected, slope = expected_error(family, groups.centre, log_width)
         observed = observed_error(family, groups.centre, excess_of(log_width), groups.bias, groups.error)
         pull = weight * slope * (np.minimum(observed / expected, _WORST_RATIO) - 1)
-        gradient = columns.T @ pull - _PRIOR * (values - prior)
-        information = (columns.T * (weight * slope**2)) @ columns + np.diag(_PRIOR)
-        free = np.flatnonzero(((values > _LOWEST) | (gradient > 0)) & ((values < _HIGHEST) | (gradient < 0)))
+        gradient = columns.T @ pull - precision * (values - prior)
+        information = (columns.T * (weight * slope**2)) @ columns + np.diag(precision)
+        free = np.flatnonzero(((values > lowest) | (gradient > 0)) & ((values < highest) | (gradient < 0)))
         step = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
         values[free] += step / max(1.0, np.abs(columns[:, free] @ step).max())
-        values = np.clip(values, _LOWEST, _HIGHEST)
+        values = np.clip(values, lowest, highest)
         if step @ gradient[free] < 1e-3:
             break
-    level, power, trust, growth = map(float, (values[0] - means @ values, *values[1:]))
+    level, power, trust, growth = map(float, (values[0] - means[:4] @ values[:4], *values[1:4]))
     scores = float(groups.log_centre.min()), float(groups.log_centre.max())
     return replace(spread, level=level, power=power, trust=trust, growth=growth, scores=scores)
 

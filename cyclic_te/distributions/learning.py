@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from ..engine.rows import Rows, add
+from ..engine.rows import Rows
 from ..losses import Loss, NegativeBinomial, Poisson, Quantile, Tweedie
 from ..model import Model
 from ..training import Training
@@ -35,7 +34,7 @@ def learn_spread(model: Model, training: Training, per_row: bool, learning_rate:
             rows.sum(sum_residuals, spread, loss.link, origin if timed else np.nan, largest, standardise)
             for origin, rows in parts
         ]
-        return Residuals(*reduce(add, sums))
+        return Residuals.of(sums)
 
     lead_unit = _LEAD_UNIT * axis.span if axis and axis.span > 0 else 1.0
     start = Spread(Errors(), power=_usual_power(loss), lead_unit=lead_unit)
@@ -51,8 +50,8 @@ def learn_spread(model: Model, training: Training, per_row: bool, learning_rate:
             found = residuals(spread, forecasts or in_sample, standardise=True)
         spread.family = error_shape(found, loss.quantile if isinstance(loss, Quantile) else None)
     spread.usual_uncertainty = Uncertainty(model).average()
-    if not forecasts:
-        spread.optimism = optimism(model, training.total_weight, learning_rate)
+    if not forecasts and (weight := found.groups().weight.sum()):
+        spread.optimism = optimism(model, weight, learning_rate)
     spread.nonnegative = loss.link == "log" and survey.lowest >= 0
     return spread
 

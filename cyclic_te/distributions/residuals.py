@@ -1,6 +1,7 @@
 """One pass that sums the residuals, in groups of like prediction, lead and width, and as a histogram."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _LANES = 7
 class Groups(NamedTuple):
     """Each group's weight, and its weighted means of the rest."""
 
+    trial: np.ndarray  # the number of its backtest
     weight: np.ndarray
     centre: np.ndarray
     log_centre: np.ndarray
@@ -31,14 +33,20 @@ class Groups(NamedTuple):
 
 
 class Residuals(NamedTuple):
-    sums: np.ndarray
+    sums: np.ndarray  # (trials, groups, lanes)
     histogram: np.ndarray
     fractions: float  # the number of targets that are not whole
 
+    @classmethod
+    def of(cls, trials: Sequence[tuple]) -> "Residuals":
+        """From `sum_residuals` on each backtest, or on the training rows."""
+        sums, histograms, fractions = zip(*trials, strict=True)
+        return cls(np.reshape(sums, (len(trials), -1, _LANES)), np.sum(histograms, axis=0), sum(fractions))
+
     def groups(self) -> Groups:
-        sums = self.sums.reshape(-1, _LANES)
-        sums = sums[(sums[:, 0] > 0) & (sums[:, -1] >= 0)]  # negative row weights can leave a group with nothing
-        return Groups(sums[:, 0], *(sums[:, 1:] / sums[:, :1]).T)
+        usable = (self.sums[..., 0] > 0) & (self.sums[..., -1] >= 0)  # negative row weights can leave a group nothing
+        sums = self.sums[usable]
+        return Groups(np.nonzero(usable)[0], sums[:, 0], *(sums[:, 1:] / sums[:, :1]).T)
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """Of the residuals, in an arbitrary unit."""
@@ -50,7 +58,7 @@ class Residuals(NamedTuple):
 
 
 def sum_residuals(block: Block, spread: Spread, link: str, origin: float, largest: float, standardise: bool) -> tuple:
-    """The fields of `Residuals`. `largest` bounds the target's size, and `origin` is NaN unless these are forecasts.
+    """The sums for `Residuals`. `largest` bounds the target's size, and `origin` is NaN unless these are forecasts.
 
     With `standardise`, the histogram is of the residuals over `spread`'s widths.
     """
