@@ -88,6 +88,12 @@ def test_an_interaction_can_drift_alone():
     assert ranking.index[ranking["drifts"]].tolist() == ["a × b"]
 
 
+def test_an_interaction_is_not_blamed_for_the_drift_of_one_feature():
+    table = daily_table(0, drift=2.0)
+    ranking = measure_drift(table, "y", "time", interactions=[("shop", "flag"), ("flag", "size")]).ranking
+    assert ranking.index[ranking["drifts"]].tolist() == ["flag"]
+
+
 def test_lift_intervals_cover_the_true_lift():
     analysis = measure_drift(datasets.make_lift_drift(30_000).drop(columns="true_mean"), "y", "t")
     on = analysis.lift[analysis.lift["bin"] == "1"]

@@ -83,6 +83,18 @@ def test_observed_values_follow_the_truth_where_the_model_does_not(shop, ax):
     assert slope == pytest.approx(0.9, abs=0.1)
 
 
+def test_a_period_of_zeros_has_no_dot_and_a_far_lift_stays_in_view(model, shop, ax):
+    X, y = shop
+    is_ours = X["$kind$"] == "<b>"
+    plot.factors_over_time(model, "$kind$", X, y * ~(is_ours & (X["t"] > 0.4)), bins=["<b>"], ax=ax)
+    time, found = lines(ax, "o")[0].get_data()
+    assert np.isnan(found[time > 0.5]).all() and np.isfinite(found[time < 0.3]).all() and ax.get_ylim()[0] > 0.1
+
+    analysis = measure_drift(X.assign(y=y * np.where(is_ours, 30, 1)), "y", "t")
+    highest = analysis.lift.query("bin == '<b>'")["lift"].max()
+    assert plot.lift(analysis, "$kind$", ax=Figure().add_subplot()).get_ylim()[1] > highest > 3
+
+
 def test_the_extrapolated_part_is_marked(model, shop, ax):
     plot.factors_over_time(model, "$kind$", bins=["<b>"], until=2, ax=ax)
     future, past = ax.lines[:2]

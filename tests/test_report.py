@@ -110,6 +110,13 @@ def test_a_model_s_page_scores_the_rows_it_is_given(table):
         model_page(model, X)
 
 
+def test_time_may_be_a_duration_and_idle_terms_are_only_named(table):
+    X, y = table.drop(columns=TARGET).assign(date=table["date"] - table["date"].min()), table[TARGET]
+    page = model_page(CyclicRegressor(time="date", basis=[Trend()], interactions=0).fit(X, y), X, y)
+    assert f"Effect of {FEATURE}" in pictures(page)
+    assert "same" not in pictures(page) and "same: the fit is the same in all bins" in words(page)
+
+
 def test_a_page_needs_no_rows_and_shows_slopes(table):
     terms = [Term(FEATURE, basis=[Column("price", drift=True)])]
     model = CyclicRegressor(loss="poisson", time="date", basis=[], terms=terms).fit(table, table[TARGET])

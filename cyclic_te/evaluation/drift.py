@@ -153,10 +153,9 @@ def analyse(history: History, roles: Roles, task: Task, interactions: Sequence[A
 
     table = Table(history.rows)
     binned = {name: _binned(bins[name], table, n_bins) for name in features}
-    cells: dict[Hashable, np.ndarray] = {name: codes for name, (_, codes) in binned.items()}
+    cells: dict[Hashable, list[np.ndarray]] = {name: [codes] for name, (_, codes) in binned.items()}
     for names in pairs:
-        columns = [_binned(bins[name], table, _INTERACTION_BINS)[1] for name in names]
-        cells[" × ".join(map(str, names))] = _combined(columns)
+        cells[" × ".join(map(str, names))] = [_binned(bins[name], table, _INTERACTION_BINS)[1] for name in names]
     with serial_blas():
         ranking = _ranking(cells, slices, weight * gradient, weight * curvature, false_discovery_rate)
 
@@ -212,12 +211,22 @@ def _combined(columns: Sequence[np.ndarray]) -> np.ndarray:
     return cells
 
 
-def _ranking(cells: Mapping[Hashable, np.ndarray], slices: np.ndarray, gradient: np.ndarray, curvature: np.ndarray,
-             rate: float) -> pd.DataFrame:  # fmt: skip
+def _ranking(
+    cells: Mapping[Hashable, list[np.ndarray]],
+    slices: np.ndarray,
+    gradient: np.ndarray,
+    curvature: np.ndarray,
+    rate: float,
+) -> pd.DataFrame:
     found = []
-    for codes in cells.values():
+    for columns in cells.values():
+        codes = _combined(columns)
         g, h = (cross_sums(codes, int(codes.max()) + 1, slices, values) for values in (gradient, curvature))
         residual = drift_evidence.without_levels(g, h)
+        if len(columns) > 1:
+            examples = np.empty(len(g), np.intp)
+            examples[codes] = np.arange(len(codes))
+            residual = drift_evidence.without_parents(residual, h, [column[examples] for column in columns])
         found.append((drift_evidence.drift_size(residual, h), drift_evidence.p_value(residual, h)))
     ranking = pd.DataFrame(found, pd.Index(cells, name="term", dtype=object), ["size", "p_value"])
     tested = ranking["p_value"].notna()

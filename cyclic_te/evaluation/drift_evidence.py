@@ -5,11 +5,15 @@ walk. Its null distribution is that of flipping the sign of whole slices at rand
 depend on each other in any way.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import stats
+from scipy.sparse import csr_array
 
 FEWEST_SLICES = 6
 _SIZE_BLOCKS = 8
+_BACKFITS = 10
 
 
 def without_levels(gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
@@ -23,6 +27,18 @@ def without_levels(gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     residual = centred - curvature * (levels - (share @ levels)[:, None])
     # Where the levels explain everything, rounding must not pass for evidence.
     return np.where(np.abs(residual) > 1e-8 * np.abs(gradient).max(), residual, 0.0)
+
+
+def without_parents(residual: np.ndarray, curvature: np.ndarray, parents: Sequence[np.ndarray]) -> np.ndarray:
+    """An interaction's residuals less the drift of its features alone. `parents` give each cell's bin in each."""
+    noise = 1e-8 * np.abs(residual).max()
+    members = [csr_array((np.ones(len(bins)), (bins, np.arange(len(bins))))) for bins in parents]
+    totals = [np.maximum(member @ curvature, 1e-300) for member in members]
+    for _ in range(_BACKFITS):
+        for bins, member, total in zip(parents, members, totals, strict=True):
+            residual = residual - curvature * ((member @ residual) / total)[bins]
+        residual = without_levels(residual, curvature)
+    return np.where(np.abs(residual) > noise, residual, 0.0)
 
 
 def p_value(residual: np.ndarray, curvature: np.ndarray) -> float:

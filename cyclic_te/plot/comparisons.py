@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 
 from ..base import require_number
 from ..data.bins import NumericBins
+from ..data.columns import as_values, holds_durations
 from ..data.table import as_pandas, require_column
 from . import style
 from .style import Unit
@@ -123,7 +124,8 @@ def effects(
     shape = (1 + len(donors), len(timeline.times), len(sample))
     sources = np.vstack([sample, np.repeat(donors[:, None], len(sample), axis=1)])
     grid = rows.iloc[np.broadcast_to(sample, shape).ravel()].reset_index(drop=True)
-    grid[axis.name] = axis.decode(np.broadcast_to(timeline.times[:, None], shape).ravel())
+    times = np.broadcast_to(timeline.times[:, None], shape).ravel()
+    grid[axis.name] = pd.to_timedelta(times, "D") if holds_durations(as_values(rows[axis.name])) else axis.decode(times)
     grid[feature] = rows[feature].array.take(np.broadcast_to(sources[:, None], shape).ravel())
 
     ax, unit = style.axes(ax), Unit(fitted[0].loss.link)

@@ -13,11 +13,12 @@ from ..base import require_number
 from ..data.table import require_column
 from . import style
 from .style import Unit
-from .term import commonest, plausible, spread_out
+from .term import commonest, spread_out
 
 if TYPE_CHECKING:
     from ..evaluation.drift import DriftAnalysis
 
+_FEWEST_ROWS = 30  # for a lift that the axis has to make room for
 # The usual reading of the population stability index.
 _SHIFTS = {"stable": "#eef2f6", "shift > 0.1": "#f5c08c", "shift > 0.25": style.ORANGE}
 
@@ -42,7 +43,8 @@ def lift(analysis: "DriftAnalysis", feature: Hashable, *, max_bins: int = 4, ax:
         in_view.append(one)
     # A linear axis, since a lift may be 0.
     drawn = pd.concat(in_view)
-    values = np.append(plausible(drawn["lift"].to_numpy(), (drawn["high"] - drawn["low"]).to_numpy() / 4), is_ratio)
+    is_sound = drawn["rows"] >= min(_FEWEST_ROWS, drawn["rows"].median())
+    values = np.append(drawn["lift"][is_sound].dropna(), is_ratio)
     room = 0.1 * (np.ptp(values) or 1.0)
     ax.set_ylim(max(values.min() - room, 0 if is_ratio else -np.inf), values.max() + room)
     ax.axhline(float(is_ratio), color=style.GREY, linewidth=0.8, zorder=1)

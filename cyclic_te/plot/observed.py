@@ -41,7 +41,7 @@ class Observed:
 
     @cached_property
     def _common_miss(self) -> np.ndarray:
-        return self._misses(slice(None), self.period, self.score)[0][self.period]
+        return np.nan_to_num(self._misses(slice(None), self.period, self.score)[0])[self.period]
 
     def by_period(self, cells: Cells, chosen: np.ndarray, values: Any) -> np.ndarray:
         """Three rows, with a column for each period: the mean time, a cell's observed value, its standard error.
@@ -72,7 +72,8 @@ class Observed:
             error = np.sqrt(self.model.dispersion / curvature)
             if np.all(np.abs(step) <= 1e-3 * error):
                 break
-        return shift, error
+        # No finite factor fits rows that are all zero, or all of one class.
+        return np.where(np.abs(step) > limit / 2, np.nan, shift), error
 
 
 def _spans(time: np.ndarray, period: np.ndarray) -> np.ndarray:

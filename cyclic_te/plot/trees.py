@@ -50,7 +50,7 @@ def tree(model: Any, tree: int = 0, *, max_depth: int = 3, until: Any = None, ax
     height, step = dict(zip(ends, map(float, range(len(ends))), strict=True)), (_BRANCHES - 0.02) / max(deepest, 1)
     for node in np.flatnonzero(depth < deepest)[::-1].tolist():
         if node not in height:
-            height[node] = float(np.mean([height[child] for child in np.flatnonzero(parent == node)]))
+            height[node] = float(np.mean([height[child] for child in np.flatnonzero(parent == node).tolist()]))
     letters = max(int(step * style.width_in_points(ax) / 4.6), 8)
     for node in (node for node in height if node):
         left = 0.01 + step * (depth[node] - 1)

@@ -16,6 +16,8 @@ from .blocks import Block, Heading, Picture, Pictures, Section, Table, Text, dra
 from .wording import counts, several
 
 _TERMS_DRAWN = 60
+_IDLE = 1e-4  # of the largest term's effect
+_WHY_IDLE = "the fit is the same in all bins. The data showed too little beyond what the other terms explain."
 _BINS_LISTED = 12
 _LINES = 4
 _EXAMPLE = "The latest row, as an example. Every prediction can be taken apart in this way."
@@ -53,16 +55,21 @@ def terms_section(name: str, estimator: Any, observed: Observed | None, example:
         Text(guide, is_note=True),
     ]  # fmt: skip
     factors = {factor.cells.name: factor for factor in model.factors}
-    for rank, (term, size) in enumerate(importances.iloc[:_TERMS_DRAWN].items(), start=1):
+    is_idle = importances <= _IDLE * importances.max()
+    active = importances[~is_idle]
+    for rank, (term, size) in enumerate(active.iloc[:_TERMS_DRAWN].items(), start=1):
         view = TermView(model, factors[term])
         facts = [f"typical effect {view.unit.spell_size(size)}", several(len(view.cells), "bin")]
         facts += ["follows time" if view.follows_time else "static"] * bool(model.schema.time)
         pictures, table = _term_pictures(estimator, view, observed, term in drifting), _factor_table(view)
         blocks.append(Heading(as_text(term), " · ".join(facts), f"term-{rank}"))
         blocks += [Pictures(pictures, beside=table)] if len(pictures) % 2 else [Pictures(pictures), table]
-    if len(rest := importances.iloc[_TERMS_DRAWN:]):
+    if len(rest := active.iloc[_TERMS_DRAWN:]):
         columns = {"Term": list(map(as_text, rest.index)), "Typical effect": list(map(common.unit.spell_size, rest))}
         blocks += [Heading(f"{several(len(rest), 'smaller term')}, not drawn"), Table(columns, ["Term"])]
+    if is_idle.any():
+        names = ", ".join(map(as_text, importances.index[is_idle]))
+        blocks += [Heading("Terms without effect", anchor="idle"), Text(f"{names}: {_WHY_IDLE}")]
     return Section("terms", "Terms", blocks)
 
 
