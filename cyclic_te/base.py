@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from tqdm import tqdm
@@ -26,7 +25,7 @@ from .engine.intake import Encoding, LocalSource, Schema, Source
 from .engine.rows import Block
 from .losses import Loss
 from .model import Model
-from .settings import as_list, nested_settings, parameters, require_names, require_number, with_setting
+from .settings import Configurable, as_list, parameters, require_names, require_number
 from .threads import map_threads, serial_blas, thread_count
 from .training import Training
 
@@ -36,7 +35,7 @@ def is_dask(X: Any) -> bool:
 
 
 @parameters
-class Estimator(BaseEstimator):
+class Estimator(Configurable):
     """Shared parameters
     -----------------
     features : list, optional
@@ -146,27 +145,6 @@ class Estimator(BaseEstimator):
     def dispersion_(self) -> float:
         """The residual variance for squared error, and its analogue for other losses. It is 1 for classifiers."""
         return self._fitted().dispersion
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters and, with `deep`, the settings of their parts, such as `basis__0__order`."""
-        params = super().get_params(deep)
-        if deep:
-            params |= {key: inner for name, value in params.items() for key, inner in nested_settings(name, value)}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, or settings of their parts. A part is replaced by a changed copy."""
-        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
-        for name in sorted((name for name in params if "__" in name), key=len):
-            root, *path = name.split("__")
-            if name not in self.get_params():
-                known = [key for key in self.get_params() if key.startswith(f"{root}__")]
-                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}. Under {root!r} are {known}.")
-            if hasattr(getattr(self, root), "set_params"):
-                super().set_params(**{name: params[name]})
-            else:
-                setattr(self, root, with_setting(getattr(self, root), path, params[name]))
-        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -38,6 +39,31 @@ def require_names(parameter: str, names: Sequence[Any]) -> None:
             )
 
 
+class Configurable(BaseEstimator):
+    """An estimator whose dataclass parts have nested parameters, as sub-estimators do."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters and, with `deep`, the settings of their parts, such as `basis__0__order`."""
+        params = super().get_params(deep)
+        if deep:
+            params |= {key: inner for name, value in params.items() for key, inner in _nested_settings(name, value)}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, or settings of their parts. A part is replaced by a changed copy."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        for name in sorted((name for name in params if "__" in name), key=len):
+            root, *path = name.split("__")
+            if name not in self.get_params():
+                known = [key for key in self.get_params() if key.startswith(f"{root}__")]
+                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}. Under {root!r} are {known}.")
+            if hasattr(getattr(self, root), "set_params"):
+                super().set_params(**{name: params[name]})
+            else:
+                setattr(self, root, _with_setting(getattr(self, root), path, params[name]))
+        return self
+
+
 def _members(value: Any) -> dict[str, Any]:
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
@@ -46,18 +72,18 @@ def _members(value: Any) -> dict[str, Any]:
     return {}
 
 
-def nested_settings(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _nested_settings(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
     """The settings inside a part or a list of parts, by names such as `basis__0__order`."""
     for name, member in _members(value).items():
         yield f"{prefix}__{name}", member
-        yield from nested_settings(f"{prefix}__{name}", member)
+        yield from _nested_settings(f"{prefix}__{name}", member)
 
 
-def with_setting(value: Any, path: Sequence[str], setting: Any) -> Any:
+def _with_setting(value: Any, path: Sequence[str], setting: Any) -> Any:
     """A copy of a part, or of a list of parts, with one setting changed. A fitted model may share the original."""
     if not path:
         return setting
-    changed = with_setting(_members(value)[path[0]], path[1:], setting)
+    changed = _with_setting(_members(value)[path[0]], path[1:], setting)
     if isinstance(value, list | tuple):
         return type(value)(changed if str(position) == path[0] else item for position, item in enumerate(value))
     return replace(value, **{path[0]: changed})

@@ -81,6 +81,12 @@ def test_few_values_each_get_a_bin_however_rare():
     assert bins.labels() == ["1", "2", "10", "11", "missing"] and np.bincount(codes).tolist() == [1, 5000, 1, 1]
 
 
+@pytest.mark.parametrize("unit", [1, 0.1, 1e-6, 1 / 3, 86_400])
+def test_a_new_value_halfway_between_two_goes_up_in_any_unit(unit):
+    even = np.arange(-60.0, 60, 2)[:, None]
+    assert Binner().fit(even * unit).transform((even[1:] - 1) * unit)[:, 0].tolist() == list(range(1, 60))
+
+
 def test_equidistant_bins_span_the_finite_values():
     codes, bins = binned([0, 1, 2.5, 9.9, 10, -np.inf, np.inf], bins=4, binning="equidistant")
     assert bins.edges.tolist() == [2.5, 5, 7.5] and codes.tolist() == [0, 0, 1, 3, 3, 0, 3]

@@ -99,6 +99,15 @@ def test_a_twin_fits_and_predicts_as_the_clean_frame(kind, twin):
         assert_same(scores(fitted(kind, TWINS[twin], Y), HOLES), expected)
 
 
+@pytest.mark.parametrize("twin", ["nullable", "objects", "categoricals", "polars categorical", "arrow chunks"])
+def test_a_twin_updates_as_the_clean_frame(twin):
+    old = X.astype({"item": "category"})[(X["item"] != 14) & (X.shop != "east")]
+    model = fitted(CyclicRegressor, old, Y[old.index], categorical=None, basis="auto")
+    expected = copy.deepcopy(model).update(HOLES, Y).predict(HOLES)
+    assert_same(model.update(TWINS[twin], Y).predict(HOLES), expected)
+    assert 14 in model.factors("item")["label"].tolist()
+
+
 @pytest.mark.parametrize("twin", ["arrow", "arrow chunks", "polars categorical", "polars objects", "list of dicts"])
 def test_as_pandas_keeps_the_values(twin):
     model, expected = clean(CyclicRegressor)
@@ -271,3 +280,12 @@ def test_a_target_left_among_the_features_is_pointed_out():
         quick(CyclicRegressor).fit(leaky, leaky["sales"])
     quick(CyclicRegressor).fit(leaky, leaky["sales"] + 1)
     quick(CyclicRegressor, features=["price"]).fit(leaky, leaky["sales"])
+
+
+@every_estimator
+def test_a_large_batch_on_threads_scores_each_row_as_a_small_one_does(kind):
+    model, expected = clean(kind)
+    rows = np.random.default_rng(0).integers(0, len(X), 70_000)
+    model = copy.deepcopy(model).set_params(n_jobs=2)
+    for large in (HOLES.iloc[rows], TWINS["polars categorical"][rows], NULLABLE.iloc[rows]):
+        assert_same(scores(model, large), expected[rows], 1e-12)

@@ -91,6 +91,23 @@ def test_a_loaded_model_tabulates_and_updates_identically(kind, path):
     assert (scores(reloaded(model, path), later) == expected).all()
 
 
+@pytest.mark.parametrize("kind", [CyclicRegressor, GBDTERegressor])
+def test_a_loaded_model_draws_the_same_report(kind, path):
+    model = fitted(kind, X, Y, features=["shop"], basis="auto")
+    pages = [path.with_name("saved.html"), path.with_name("loaded.html")]
+    model.to_html(pages[0])
+    reloaded(model, path).to_html(pages[1])
+    assert pages[0].read_bytes() == pages[1].read_bytes()
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "negative_binomial", "gamma"])
+def test_a_loaded_or_frozen_model_predicts_the_same_quantiles(loss, path):
+    model = fitted(CyclicRegressor, X, np.ceil(np.exp(Y / 2)), loss=loss)
+    for one in (model, model.freeze(at="2024-06-01")):
+        expected = one.predict_quantiles(X, [0.1, 0.9])
+        np.testing.assert_array_equal(reloaded(one, path).predict_quantiles(X, [0.1, 0.9]), expected)
+
+
 VALUES = [
     float("inf"),
     (1, ("a", None)),

@@ -41,6 +41,8 @@ def edges_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     """Finite edges with `below < edge <= above`, halfway where there is room."""
     with np.errstate(invalid="ignore"):
         middle = below / 2 + above / 2
+        # A hair lower, so that a new value just halfway takes the same side in any unit.
+        middle -= np.where(np.isfinite(middle) & (middle != 0), 1e-9 * (above / 2 - below / 2), 0.0)
     middle = np.where(middle > below, middle, above)
     return np.where(below == -np.inf, -LARGEST, np.minimum(middle, LARGEST))
 
