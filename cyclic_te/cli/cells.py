@@ -113,8 +113,9 @@ class CellReader:
         if not set(marks) & set(column.marks):
             mark = self.decimal or max(".,", key=lambda mark: numbers.are_numbers(texts, mark).sum())
             stray = texts[~numbers.are_numbers(texts, mark)].iloc[0]
-            problem = f"is not a number like 12{mark}5. Correct it, or treat it as missing with --missing {stray!r}"
-            raise StrayValue(stray, problem + alternative)
+            remedy = f"Correct it, or treat it as missing with --missing {stray!r}"
+            remedy = remedy if column.is_numeric else "This column must hold plain numbers, without units"
+            raise StrayValue(stray, f"is not a number like 12{mark}5. {remedy}{alternative}")
         # Only texts such as 1,234 and 1.234 are numbers with either mark, and other numbers.
         unclear = texts[texts.str.contains("[.,]")] if len(marks) > 1 else texts[:0]
         return numbers.to_numbers(texts, marks[0] if unclear.empty else self._mark_of_file(unclear.iloc[0]))

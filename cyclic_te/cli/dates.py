@@ -5,7 +5,7 @@ import warnings
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from ..data.columns import as_values
+from ..data.convert import as_values
 from ..data.time import as_dates, read_times
 
 ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9].*)?"
@@ -33,11 +33,13 @@ def to_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
     formats = [date_format] if date_format else ["ISO8601"] if is_iso.any() else _likely_formats(texts)
     readings = {spelling: _read(texts, spelling) for spelling in formats}
     if not readings:
-        raise StrayValue(texts.iloc[0], "is neither a number nor a known spelling of a date. Give --date-format")
+        problem = "is no known spelling of a date. Give --date-format, or save the column as dates such as 2024-01-31"
+        raise StrayValue(texts.iloc[0], problem)
     best = max(readings, key=lambda spelling: readings[spelling].count())
     dates = readings[best]
     if dates.hasnans:
-        problem = f"is not a date of the form {best}. Correct or delete that row, or give --date-format"
+        form = "2024-01-31" if best == "ISO8601" else best
+        problem = f"is not a date of the form {form}. Correct or delete that row, or give --date-format"
         raise StrayValue(texts[dates.isna()].iloc[0], problem)
     for rival, other in readings.items():
         if not other.hasnans and (differ := other != dates).any():

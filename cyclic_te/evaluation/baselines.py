@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from ..data.columns import as_values
+from ..data.convert import as_values
 from ..data.table import Table
 from ..data.time import read_times
 from ..engine.intake import Schema

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.bins import CategoryBins
-from ..data.columns import as_values, kind_of, read_numbers
+from ..data.columns import kind_of, read_numbers
+from ..data.convert import as_values
 from ..data.table import Table
 from ..data.time import read_times
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.columns import as_values
-from ..data.survey import finite_numbers
+from ..data.convert import as_values
 from ..data.table import Table, as_pandas
+from ..data.target import finite_numbers
 from ..data.time import TimeKind, as_dates, read_times, require_present
 from .roles import Roles
 from .splits import Split, number_periods

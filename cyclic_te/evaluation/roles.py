@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..data.columns import Values, as_values, kind_of
+from ..data.columns import kind_of
+from ..data.convert import Values, as_values
 from ..data.table import require_column
 
 _FEWEST_IDS = 100

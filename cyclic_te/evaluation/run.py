@@ -10,9 +10,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from ..base import as_list
 from ..data.table import as_pandas
 from ..data.time import read_duration
+from ..settings import as_list
 from ..threads import thread_count
 from .comparison import Comparison
 from .contenders import STATIC_TWINS, Contender, line_up

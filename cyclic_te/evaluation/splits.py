@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.bins import equal_weight_cuts
-from ..data.columns import as_text, as_values, read_numbers
+from ..data.columns import as_text, read_numbers
+from ..data.convert import as_values
+from ..data.cuts import equal_weight_cuts
 from ..data.time import TimeKind, as_dates, read_times
 
 FUTURE_SHARE = 0.25

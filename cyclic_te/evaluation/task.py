@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn import metrics
 
 from .. import losses
-from ..data.columns import as_values, kind_of, read_numbers
-from ..data.survey import finite_numbers
+from ..data.columns import kind_of, read_numbers
+from ..data.convert import as_values
+from ..data.target import finite_numbers
 
 _DEVIANCES = {0.0: "mean squared error", 1.0: "Poisson deviance", 2.0: "gamma deviance"}
 _TINY = 1e-9
