@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import limits
 from .data.time import TimeAxis
 
 __all__ = ["Basis", "Column", "Fourier", "Trend", "Walk"]
@@ -60,6 +61,7 @@ class Walk(Basis):
         if np.ndim(self.knots):
             knots = np.unique(axis.encode(self.knots))
         else:
+            limits.require_at_most(self.knots, limits.MAX_BASIS_SIZE, "The basis size", "Use fewer knots.")
             knots = np.linspace(axis.start, axis.end, max(self.knots, 0) + 1)
         if len(knots) < 2:
             raise ValueError(f"Walk needs at least one segment, but knots is {self.knots!r}.")
@@ -87,6 +89,7 @@ class Fourier(Basis):
     def fitted(self, axis: TimeAxis) -> "Basis":
         if not isinstance(self.order, int | np.integer) or self.order < 1:
             raise ValueError(f"Fourier's order must be a whole number of at least 1, not {self.order!r}.")
+        limits.require_at_most(2 * self.order, limits.MAX_BASIS_SIZE, "The basis size", "Use fewer harmonics.")
         return replace(self, period=axis.duration(self.period, "Fourier's period"))
 
     def evaluate(self, t: np.ndarray) -> np.ndarray:

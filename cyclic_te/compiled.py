@@ -6,7 +6,7 @@ from typing import Any
 import numba
 
 # Serial and without the GIL: the threads are ours. No fastmath, which would make isnan false.
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Any:

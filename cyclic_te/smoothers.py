@@ -80,9 +80,9 @@ class Polynomial(Smoother):
     degree: int | None = None
 
     def families(self, x: np.ndarray, weight: np.ndarray) -> list[Family]:
-        highest = max(min(self.degree or 8, np.count_nonzero(weight) - 1), 1)
+        highest = max(min(self.degree or 8, int(np.count_nonzero(weight)) - 1), 1)
         powers = np.polynomial.legendre.legvander(2 * _unit(x) - 1, highest)
-        triangle = np.linalg.qr(powers * np.sqrt(weight + 1e-9 * weight.sum())[:, None], mode="r")
+        triangle = np.linalg.qr(powers * np.sqrt(weight + 1e-9 * weight.sum())[:, None]).R
         orthogonal = np.linalg.solve(triangle.T, powers.T).T[:, 1:]
         return [[orthogonal[:, :degree]] for degree in ([highest] if self.degree else range(1, highest + 1))]
 

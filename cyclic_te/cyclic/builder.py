@@ -36,8 +36,9 @@ def special_values(terms: Sequence[Term]) -> dict[Hashable, list[Any]]:
 class Builder:
     """Makes `TermFit`s. `basis` is None where backtests are to choose it."""
 
-    def __init__(self, training: Training, terms: Sequence[Term], basis: Sequence[Any] | None, prior: Any,
-                 max_bins: int) -> None:  # fmt: skip
+    def __init__(
+        self, training: Training, terms: Sequence[Term], basis: Sequence[Any] | None, prior: Any, max_bins: int
+    ) -> None:
         self.training, self.basis, self.prior, self.max_bins = training, basis, prior, max_bins
         self.special = special_values(terms)
         own = {term.names[0]: term for term in terms if len(term.names) == 1}

@@ -9,8 +9,9 @@ from ..engine.cells import Cells
 from ..engine.design import Design
 
 
-def constraint_rows(functions: np.ndarray, cells: Cells, directions: Sequence[int], design: Design,
-                    clock: np.ndarray) -> np.ndarray:  # fmt: skip
+def constraint_rows(
+    functions: np.ndarray, cells: Cells, directions: Sequence[int], design: Design, clock: np.ndarray
+) -> np.ndarray:
     """A matrix C such that a group's coefficients must satisfy `C @ coefficients >= 0` at the times of `clock`."""
     m = functions.shape[1]
     rows = [np.empty((0, design.size * m))]

@@ -46,8 +46,15 @@ class Schedule:
 class Descent:
     """Fits `terms` on top of the rows' base score and `constant`. Afterwards the rows hold the final gradients."""
 
-    def __init__(self, rows: Rows, terms: Sequence[TermFit], loss: Loss, constant: float, schedule: Schedule,
-                 remembered: Remembered | None = None) -> None:  # fmt: skip
+    def __init__(
+        self,
+        rows: Rows,
+        terms: Sequence[TermFit],
+        loss: Loss,
+        constant: float,
+        schedule: Schedule,
+        remembered: Remembered | None = None,
+    ) -> None:
         self.rows, self.terms, self.loss, self.constant, self.schedule = rows, terms, loss, constant, schedule
         self.remembered = remembered
         self.converged, self.cycles = False, 0

@@ -7,6 +7,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
@@ -68,8 +69,16 @@ class Cyclic(Estimator):
     tol: float | None = None
     callbacks: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None,
-            sample_weight_val: Any = None) -> Self:  # fmt: skip
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
         """Fit to a pandas, Polars, PyArrow or Dask table, or to an array. A failed fit changes nothing.
 
         With `X_val` and `y_val`, cycling stops once the loss on them has not improved for five cycles, and the

@@ -17,7 +17,7 @@ from .solver import TermFit
 
 
 def _all_sums(block: Block, layouts: Sequence[tuple], reweighted: bool) -> list[np.ndarray]:
-    return [passes.cell_sums(block, *layout, reweighted=reweighted) for layout in layouts]
+    return [passes.cell_sums(block, cells, design, size, reweighted=reweighted) for cells, design, size in layouts]
 
 
 def term_sums(descent: Descent, reweighted: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -41,8 +41,14 @@ class Remembered:
     each other term. How the others vary within its cells is not remembered.
     """
 
-    def __init__(self, terms: Sequence[TermFit], weights: Sequence[np.ndarray], sums: Sequence[CellSums],
-                 nesting: Nesting, totals: Totals) -> None:  # fmt: skip
+    def __init__(
+        self,
+        terms: Sequence[TermFit],
+        weights: Sequence[np.ndarray],
+        sums: Sequence[CellSums],
+        nesting: Nesting,
+        totals: Totals,
+    ) -> None:
         self.terms, self.weights, self.cell_sums, self.nesting, self.totals = terms, weights, sums, nesting, totals
         self._shares = [one.curvature[:, 0, 0] / max(one.curvature[:, 0, 0].sum(), 1e-300) for one in sums]
 

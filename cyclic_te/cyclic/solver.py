@@ -228,8 +228,9 @@ class TermFit:
         self.previous = times(inverse, self.gradient(times(h, weights), self.shape))
         self.set_coefficients(self.previous)
 
-    def _update_parents(self, g: np.ndarray, h: np.ndarray, pull: np.ndarray,
-                        stiffness: np.ndarray, now: Round) -> np.ndarray:  # fmt: skip
+    def _update_parents(
+        self, g: np.ndarray, h: np.ndarray, pull: np.ndarray, stiffness: np.ndarray, now: Round
+    ) -> np.ndarray:
         """Update the coarser terms with this one integrated out. One at a time, they would only creep together."""
         inverse, live = self.posterior[0], self.live
         absorbed = np.einsum("nij,njk->nik", h[live], inverse) if h.shape[1] > 1 else h[live] * inverse

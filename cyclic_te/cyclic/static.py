@@ -59,7 +59,8 @@ class Factors:
         ]
         self.builder.recode(self.rows, [coarse for _, coarse in candidates])
         groupings = [grouping_of(*candidate) for candidate in candidates]
-        for grouping in sorted(groupings, key=lambda one: (one.size, str(one.name))):
+        # Finest first: drift that belongs to one item must not be spread over its department and its price.
+        for grouping in sorted(groupings, key=lambda one: (-one.size, str(one.name))):
             attempt(grouping)
 
     def refit(self, drift: DriftFit) -> None:

@@ -60,7 +60,7 @@ class Term:
     @property
     def resolution(self) -> int:
         """How finely a column must be sketched for these bins."""
-        return max([RESOLUTION, *(8 * bins for bins in map(self.bins_of, self.names) if isinstance(bins, int))])
+        return max([RESOLUTION, *(8 * count for count in self._counts)])
 
     def check(self) -> None:
         choices = {"binning": ("equistatistics", "equidistant"), "missing": ("learn", "neutral")}
@@ -71,12 +71,14 @@ class Term:
             raise ValueError(f"smoother must be 'auto', None or a smoother such as Spline() in {self!r}.")
         if not self.names or len(set(self.names)) < len(self.names):
             raise ValueError(f"A term needs one or more different features, but got {self.features!r}.")
-        for bins in map(self.bins_of, self.names):
-            if bins is not None:
-                count = bins if isinstance(bins, int | np.integer) else len(bins) + 1
-                if count < 1:
-                    raise ValueError(f"bins must be at least 1 in {self!r}.")
-                limits.require_at_most(count, limits.MAX_BINS, f"The number of bins of {self.features!r}", "Use fewer.")
+        for count in self._counts:
+            if count < 1:
+                raise ValueError(f"bins must be at least 1 in {self!r}.")
+            limits.require_at_most(count, limits.MAX_BINS, f"The number of bins of {self.features!r}", "Use fewer.")
+
+    @property
+    def _counts(self) -> list[int]:
+        return [int(bins) for bins in map(self.bins_of, self.names) if isinstance(bins, int | np.integer)]
 
     def bins_of(self, name: Hashable) -> Any:
         return self.bins.get(name) if isinstance(self.bins, Mapping) else self.bins
@@ -85,12 +87,7 @@ class Term:
         bins = self.bins_of(name)
         listed = bins is not None and not isinstance(bins, int | np.integer)
         if isinstance(sketch, LevelSketch):
-            limits.require_at_most(
-                len(sketch.levels), limits.MAX_LEVELS, f"The number of categories of {name!r}", "Is it a row id?"
-            )
             return CategoryBins.learn(name, sketch, bins if listed else None, special)
-        if listed and not np.all(np.diff(np.asarray(bins, dtype=np.float64)) > 0):
-            raise ValueError(f"The bin edges of {name!r} must increase, but they are {bins!r}.")
         return NumericBins.learn(
             name, sketch, max_bins if bins is None else bins, self.binning == "equidistant", special
         )

@@ -136,14 +136,16 @@ class Automatic:
         parts: dict[backtest.Part, list[Adder]] = {
             (INTERACTION, name): [add] for name, add in static.optional().items()
         }
+        weights = dict.fromkeys(parts, 1.0)
         for one in drift.outlooks:
-            for way in WAYS:
+            for way, weight in one.weights().items():
                 if (curves := one.way_curves(way)).values.any():
                     part = kind_of(way, one.is_common), one.grouping.name
+                    weights[part] = weight
                     parts.setdefault(part, []).append(partial(_add_curves, one.cells, curves))
         stretch_of = (np.arange(self.timeline.n_periods) - first) * backtest.STRETCHES // (stop - first)
         totals, *sums = later.sum(backtest.stretch_sums, static.loss, list(parts.values()), stretch_of)
-        return Backtest(list(parts), sums[0], sums[1], Totals(*totals).dispersion(static.loss))
+        return Backtest(weights, sums[0], sums[1], Totals(*totals).dispersion(static.loss))
 
 
 def _add_curves(cells: Hashable, curves: Curves, block: Block, score: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from ..engine import passes
 from ..engine.rows import Block
@@ -49,21 +50,21 @@ def stretch_sums(block: Block, loss: Loss, parts: Sequence[Sequence[Adder]], str
 
 @dataclass
 class Backtest:
-    parts: list[Part]
+    weights: dict[Part, float]  # as they were in the forecast
     gradients: np.ndarray  # (stretches, parts)
     curvatures: np.ndarray  # (stretches, parts, parts)
     dispersion: float
 
 
 def shifts(backtests: Sequence[Backtest], wanted: Sequence[Part]) -> dict[Part, float]:
-    """The posterior mean change of each wanted part's weight. One that no backtest saw follows its kind."""
-    parts = list(dict.fromkeys([*wanted, *(part for one in backtests for part in one.parts)]))
+    """The most probable change of each wanted part's weight. One that no backtest saw follows its kind."""
+    parts = list(dict.fromkeys([*wanted, *(part for one in backtests for part in one.weights)]))
     if not backtests or not parts:
         return dict.fromkeys(wanted, 0.0)
     gradients = np.zeros((len(backtests), STRETCHES, len(parts)))
     curvatures = np.zeros((*gradients.shape, len(parts)))
     for one, gradient, curvature in zip(backtests, gradients, curvatures, strict=True):
-        places = np.array([parts.index(part) for part in one.parts], dtype=np.intp)
+        places = np.array([parts.index(part) for part in one.weights], dtype=np.intp)
         gradient[:, places], curvature[:, places[:, None], places] = one.gradients, one.curvatures
     gradients, curvatures = gradients.reshape(-1, len(parts)), curvatures.reshape(-1, len(parts), len(parts))
     gradient, curvature = gradients.sum(axis=0), curvatures.sum(axis=0)
@@ -72,7 +73,10 @@ def shifts(backtests: Sequence[Backtest], wanted: Sequence[Part]) -> dict[Part, 
     alike = (kinds[:, None] == kinds) & (kinds != INTERACTION)
     common = np.char.startswith(kinds, "common")
     own = np.where(kinds == INTERACTION, _INTERACTION_OWN, np.where(common, 0.0, _OWN))
-    prior = alike * _SHARED**2 + np.diag(own**2)
+    tried = [[one.weights[part] for one in backtests if part in one.weights] or [0.0, 1.0] for part in parts]
+    # A grouping's weight that its own steady past puts near 1 is in little doubt.
+    doubt = np.where(common | (kinds == INTERACTION), 1.0, np.clip([2.5 * (1 - np.mean(one)) for one in tried], 0.3, 1))
+    prior = np.outer(doubt, doubt) * (alike * _SHARED**2 + np.diag(own**2))
 
     least = np.mean([one.dispersion for one in backtests])
     noise = _noise(gradients, np.einsum("sii->si", curvatures), least)
@@ -80,12 +84,18 @@ def shifts(backtests: Sequence[Backtest], wanted: Sequence[Part]) -> dict[Part, 
     pooled = np.einsum("ij,sjk,ik->si", alike, curvatures, alike, optimize=True)
     error = np.sqrt(_noise(gradients @ alike, pooled, least) / (pooled.sum(axis=0) + 1e-300))
     luck = np.minimum(np.where(common, _COMMON_LUCK, _GROUPING_LUCK), 3 * error)
-    variance = np.sqrt(np.outer(noise, noise)) * curvature + curvature @ (alike * luck**2) @ curvature
+    variance = (
+        least * curvature + np.diag((noise - least) * np.diag(curvature)) + curvature @ (alike * luck**2) @ curvature
+    )
 
-    system = curvature @ prior @ curvature + variance
-    scale = np.sqrt(np.abs(np.diag(system))) + 1e-150
-    solved = np.linalg.solve(system / np.outer(scale, scale) + 1e-8 * np.eye(len(parts)), gradient / scale) / scale
-    return dict(zip(wanted, -(prior @ curvature @ solved), strict=False))
+    # The most probable shifts that keep each weight between 0 and 1, as bounded least squares.
+    scale = np.sqrt(np.abs(np.diag(variance))) + 1e-150
+    spreads, directions = np.linalg.eigh(variance / np.outer(scale, scale))
+    whiten = (directions / np.sqrt(np.maximum(spreads, 1e-8))).T / scale
+    system = np.vstack([whiten @ curvature, np.linalg.inv(np.linalg.cholesky(prior))])
+    bounds = [-max(weights) - 1e-9 for weights in tried], [1 - min(weights) + 1e-9 for weights in tried]
+    solved = lsq_linear(system, np.append(-whiten @ gradient, np.zeros(len(parts))), bounds, method="bvls").x
+    return dict(zip(wanted, solved, strict=False))
 
 
 def _noise(gradients: np.ndarray, curvatures: np.ndarray, least: float) -> np.ndarray:

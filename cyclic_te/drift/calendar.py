@@ -20,15 +20,20 @@ LEVEL_EVIDENCE = 2.0
 _HARMONICS = np.arange(1, 7)
 _SEASON_EVIDENCE = 5.0
 _MOST_CLOCK_BINS = 64
+_CLOCK_SHARE = 0.5001
 
 
-def follows_clock(table: np.ndarray) -> bool:
-    """Whether time explains most of which cell a row is in, from a (cells, times) table of weights."""
+def clock_share(table: np.ndarray) -> float:
+    """How much of which cell a row is in its time explains, from a (cells, times) table of weights."""
     table = np.abs(table)
     by_time = table.sum(axis=0)
     impurity = 1 - ((table.sum(axis=1) / table.sum()) ** 2).sum()
     remaining = 1 - ((table**2).sum(axis=0) / np.where(by_time > 0, by_time, 1.0)).sum() / table.sum()
-    return bool(remaining < 0.5 * impurity + 1e-9)
+    return float(1 - remaining / impurity) if impurity > 1e-9 else 1.0
+
+
+def follows_clock(table: np.ndarray) -> bool:
+    return clock_share(table) > _CLOCK_SHARE
 
 
 def _weights_by_slice(block: Block, layouts: Sequence[tuple[Hashable, int]], n_slices: int) -> list[np.ndarray]:
@@ -38,8 +43,9 @@ def _weights_by_slice(block: Block, layouts: Sequence[tuple[Hashable, int]], n_s
 
 @dataclass
 class Calendar:
-    clocks: list[Hashable]  # the features
-    mixes: list[np.ndarray]  # for each of them, its bins' shares of each slice
+    shares: dict[Hashable, float]  # each feature's `clock_share`, beyond chance
+    clocks: list[Hashable]  # the features that follow the clock
+    mixes: list[np.ndarray]  # for each of those, its bins' shares of each slice
     harmonics: np.ndarray  # of the year, as far as the slices can show them
 
     @classmethod
@@ -48,18 +54,23 @@ class Calendar:
     ) -> "Calendar":
         """`features` gives each feature's codes and their number."""
         few = {name: layout for name, layout in features.items() if layout[1] <= _MOST_CLOCK_BINS}
-        tables = rows.sum(_weights_by_slice, list(few.values()), timeline.n_slices)
-        found = {name: table for name, table in zip(few, tables, strict=True) if follows_clock(table)}
-        mixes = [table[table.any(axis=1)] / (table.sum(axis=0) + 1e-300) for table in found.values()]
+        tables = dict(zip(few, rows.sum(_weights_by_slice, list(few.values()), timeline.n_slices), strict=True))
+        shares = {}
+        for name, table in tables.items():
+            chance = min(np.count_nonzero(table.any(axis=0)) / table.sum(), 0.9)
+            shares[name] = max((clock_share(table) - chance) / (1 - chance), 0.0)
+        clocks = [name for name, share in shares.items() if share > _CLOCK_SHARE]
+        mixes = [tables[name][tables[name].any(axis=1)] / (tables[name].sum(axis=0) + 1e-300) for name in clocks]
         visible = (_HARMONICS * timeline.width < YEAR / 3) & (axis.kind != "number")
-        return cls(list(found), [mix for mix in mixes if len(mix) > 1], _HARMONICS[visible])
+        return cls(shares, clocks, [mix for mix in mixes if len(mix) > 1], _HARMONICS[visible])
 
     def _waves(self, time: np.ndarray) -> np.ndarray:
         angles = np.outer(self.harmonics, 2 * np.pi / YEAR * time)
         return np.vstack([np.sin(angles), np.cos(angles)]) / np.tile(self.harmonics, 2)[:, None]
 
-    def separate(self, slices: np.ndarray, time: np.ndarray, observed: np.ndarray, precision: np.ndarray,
-                 provisional: bool) -> tuple[Track, Curves | None]:  # fmt: skip
+    def separate(
+        self, slices: np.ndarray, time: np.ndarray, observed: np.ndarray, precision: np.ndarray, provisional: bool
+    ) -> tuple[Track, Curves | None]:
         """Split the level seen in these slices into drift and the calendar. Returns the drift, and any yearly season.
 
         A season is reported only once it has come round twice. A `provisional` split, made before any feature

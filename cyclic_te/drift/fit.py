@@ -93,8 +93,9 @@ class DriftFit:
         observed, precision = residuals.read(grouping)
         if start is None and follows_clock(precision):
             return None
-        track = fit_track(residuals.time(grouping), applied + observed, precision, GROUPING_EVIDENCE, start)
-        if track.evidence <= GROUPING_EVIDENCE:
+        gate = GROUPING_EVIDENCE + grouping.hurdle
+        track = fit_track(residuals.time(grouping), applied + observed, precision, gate, start)
+        if track.evidence <= gate:
             if start is not None:
                 residuals.move(grouping, -applied)
             return None

@@ -13,8 +13,9 @@ WALK, SLOPE, SWING, SHOCK, MEMORY = range(5)  # four variances, and the swing's 
 
 
 @kernel
-def filter_series(observed: np.ndarray, noise: np.ndarray, time: np.ndarray, settings: np.ndarray,
-                  solved: np.ndarray) -> np.ndarray:  # fmt: skip
+def filter_series(
+    observed: np.ndarray, noise: np.ndarray, time: np.ndarray, settings: np.ndarray, solved: np.ndarray
+) -> np.ndarray:
     """The log likelihood under each row of `settings`. Infinite noise marks a gap.
 
     Unless `solved` is empty, it receives `covariance⁻¹ @ observed` for each series, under the last settings.

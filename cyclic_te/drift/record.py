@@ -9,7 +9,7 @@ import pandas as pd
 from ..engine.curves import Curves
 from .calendar import LEVEL_EVIDENCE
 from .timeline import Timeline
-from .track import COMMON, Outlook, Track
+from .track import COMMON, Grouping, Outlook, Track
 
 _SEASONS = {1: "daily", 7: "weekly", 365: "yearly"}
 
@@ -49,7 +49,7 @@ def drift_table(
 
 
 def _describe(course: Course, link: str) -> dict[str, object]:
-    grouping = COMMON if course.position < 0 else type(COMMON)("", "", len(course.track.observed))
+    grouping = COMMON if course.position < 0 else Grouping("", "cells", len(course.track.observed))
     outlook = Outlook(grouping, course.track, link, course.shifts)
     paths, precision, weights = outlook.paths, course.track.precision, outlook.weights()
     share = precision.sum(axis=1) / precision.sum()

@@ -51,7 +51,7 @@ class Timeline:
         return self.first + period * self.merged * self.width
 
     def assign(self, rows: Rows) -> np.ndarray:
-        """Give the rows their slice, their period, and one of several folds of equal weight. Returns each slice's weight."""
+        """Give the rows their slice, period and fold. Folds are equally heavy. Returns each slice's weight."""
         weight = rows.sum(_assign, self)[0]
         folds = (np.cumsum(weight) - weight / 2) / weight.sum() * N_FOLDS * (1 - 1e-9)
         rows.run(passes.recode, [(FOLD, SLICE, folds.astype(np.uint16))])

@@ -15,9 +15,10 @@ from .process import Paths, Series
 WAYS = ("holds", "falls", "stays", "reverts", "continues")
 
 _AHEAD = np.array([0.004, 0.01, 0.02, 0.035, 0.06, 0.1, 0.15, 0.22, 0.32, 0.45, 0.65, 1.0, 1.5, 2.0, 2.5])  # in spans
+_SETTLED = 1 - np.exp(-_AHEAD / 0.02)  # the forecast starts where the past ends, and eases into its weights
 _FULL_SPEED = 1.5  # spans over which a trend may continue undamped
 _LARGEST_LOG_TREND = 1.5
-_DEEP_FALL = 0.7  # on the log scale
+_DEEP_FALL = 0.5  # on the log scale
 
 
 @dataclass(eq=False)
@@ -46,6 +47,7 @@ class Grouping:
     size: int
     fine: Hashable = None
     blend: np.ndarray | None = None
+    hurdle: float = 0.0  # the evidence that searching for these groups would find by chance
 
 
 COMMON = Grouping("intercept", None, 1)
@@ -105,7 +107,7 @@ class Outlook:
         if self.is_common:
             start = (1.0, 1.0, 0.3, 1.0, 0.5 * steady)
         else:
-            start = (0.5 + 0.5 * steady, steady**2, 0.1, 0.6, 0.9 * steady)
+            start = (0.5 + 0.5 * steady, steady**2, 0.1, 0.6, steady)
         return {
             way: float(np.clip(one + self.shifts.get(way, 0.0), 0, 1)) for way, one in zip(WAYS, start, strict=True)
         }
@@ -137,8 +139,13 @@ class Outlook:
         return self.track.time[-1] + np.ptp(self.track.time) * _AHEAD
 
     def way_curves(self, way: str) -> Curves:
-        return self._curves(self._future_knots, self.ahead(way))
+        return self._curves(self._future_knots, self.ahead(way) * _SETTLED)
 
     def curves(self) -> Curves:
         future = sum(weight * self.ahead(way) for way, weight in self.weights().items()) + self.constant[:, None]
-        return self._curves(np.concatenate([self.track.time, self._future_knots]), np.hstack([self.past, future]))
+        past, fading = (
+            self.past,
+            self.ahead("holds") + self.ahead("falls") + self.ahead("reverts") + self.constant[:, None],
+        )
+        future = _SETTLED * future + (1 - _SETTLED) * (fading + self.ahead("continues"))
+        return self._curves(np.concatenate([self.track.time, self._future_knots]), np.hstack([past, future]))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .. import limits
 from ..basis import Basis, Column, Trend
@@ -16,15 +17,35 @@ from .rows import Block
 
 @dataclass
 class TimePart:
-    """A block of time functions, centred, and scaled to a total variance of 1 over the training times."""
+    """A block of time functions: centred, uncorrelated and of total variance 1 over the training times.
+
+    `mixing` only turns and scales them, so a prior that treats the functions alike is unchanged.
+    """
 
     function: Basis
     origin: float
     centre: np.ndarray
-    scale: float
+    mixing: np.ndarray
+
+    @classmethod
+    def of(cls, function: Basis, axis: TimeAxis, times: NumberSketch) -> "TimePart":
+        function = function.fitted(axis)
+        size = _evaluate(function, np.array([axis.start - axis.origin])).size
+        limits.require_at_most(size, limits.MAX_BASIS_SIZE, "The basis size", "Use fewer functions.")
+        values, share = _evaluate(function, times.mean - axis.origin), times.weight / times.weight.sum()
+        centre = share @ values
+        variances, directions = np.linalg.eigh(((values - centre).T * share) @ (values - centre))
+        scale = np.sqrt(np.abs(variances).sum())
+        return cls(
+            function,
+            axis.origin,
+            centre,
+            directions[:, ::-1] / (scale if scale > 1e-11 * np.abs(values).max() else 1.0),
+        )
 
     def values(self, time: np.ndarray) -> np.ndarray:
-        return (_evaluate(self.function, time - self.origin) - self.centre) / self.scale
+        centred = _evaluate(self.function, time - self.origin) - self.centre
+        return centred * self.mixing if len(self.centre) == 1 else np.einsum("ij,jk->ik", centred, self.mixing)
 
 
 @dataclass
@@ -53,8 +74,13 @@ class Design:
     data: list[DataPart] = field(default_factory=list)
 
     @classmethod
-    def bind(cls, basis: Sequence[Any], axis: TimeAxis | None, times: NumberSketch | None,
-             columns: Mapping[Hashable, NumberSketch]) -> "Design":  # fmt: skip
+    def bind(
+        cls,
+        basis: Sequence[Any],
+        axis: TimeAxis | None,
+        times: NumberSketch | None,
+        columns: Mapping[Hashable, NumberSketch],
+    ) -> "Design":
         functions = [part for part in basis if isinstance(part, Basis)]
         data = [part for part in basis if isinstance(part, Column)]
         if not functions and any(column.drift for column in data):
@@ -63,16 +89,7 @@ class Design:
             raise ValueError(f"The basis {functions[0]!r} is a function of time. Name the time column with time=.")
         design = cls()
         if axis and times and axis.span > 0:
-            for function in (function.fitted(axis) for function in functions):
-                limits.require_at_most(
-                    _evaluate(function, np.zeros(1) + axis.start - axis.origin).size,
-                    limits.MAX_BASIS_SIZE, "The basis size", "Use fewer knots or harmonics.",
-                )  # fmt: skip
-                values = _evaluate(function, times.mean - axis.origin)
-                centre = np.average(values, axis=0, weights=times.weight)
-                scale = np.sqrt(np.average((values - centre) ** 2, axis=0, weights=times.weight).sum())
-                varies = scale > 1e-11 * np.abs(values).max()
-                design.time.append(TimePart(function, axis.origin, centre, float(scale) if varies else 1.0))
+            design.time = [TimePart.of(function, axis, times) for function in functions]
         for column in data:
             centre, scale = columns[column.name].moments()
             scale = scale if scale > 1e-11 * abs(centre) else 1.0
@@ -139,9 +156,8 @@ class Design:
     def to_user(self) -> np.ndarray:
         """The matrix M for which `M @ weights` multiplies the unstandardised functions."""
         centres = np.concatenate([[0.0], *(part.centre for part in self.time)])
-        scales = np.concatenate([[1.0], *(np.full(len(part.centre), part.scale) for part in self.time)])
-        clock = np.diag(1 / scales)
-        clock[0] -= centres / scales
+        clock = block_diag(1.0, *(part.mixing for part in self.time))
+        clock[0] -= centres @ clock
         matrix = np.zeros((self.size, self.size))
         matrix[: len(clock), : len(clock)] = clock
         for position, column in enumerate(self.data):

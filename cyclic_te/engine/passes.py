@@ -84,8 +84,15 @@ def move(block: Block, step: Piece, loss: Loss | None = None) -> None:
     kernels.move_gradient(g, h, codes_of(block, cells), weights, design.values(block), (0,) * design.size)
 
 
-def cell_sums(block: Block, cells: Hashable, design: Design, n_cells: int, step: Piece | None = None,
-              loss: Loss | None = None, reweighted: bool = False) -> np.ndarray:  # fmt: skip
+def cell_sums(
+    block: Block,
+    cells: Hashable,
+    design: Design,
+    n_cells: int,
+    step: Piece | None = None,
+    loss: Loss | None = None,
+    reweighted: bool = False,
+) -> np.ndarray:
     """Packed sums per cell, after a `move` by `step`. `reweighted` applies the row weights a second time."""
     if step is not None:
         move(block, step, loss)
@@ -153,7 +160,6 @@ def fit_constant(rows: Rows, loss: Loss, max_steps: int) -> tuple[float, Loss]:
     weight, target, base = rows.sum(_means, loss)
     if weight <= 0 or (loss.link == "log" and target < 0):
         raise ValueError("The negative sample weights outweigh the positive ones, so there is no signal left to fit.")
-    target = max(target, 1e-9 * weight) if loss.link == "logit" or target == 0 and loss.link == "log" else target
     constant = float(loss.score(target / base) if loss.link == "log" else loss.score(target / weight) - base / weight)
     for number in range(max_steps):
         totals = Totals(*rows.sum(refresh, loss, constant, (), True))

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..threads import map_threads
+
+_PER_ROW = ("time", "offset", "y", "weight")
 
 
 @dataclass(eq=False)
@@ -27,15 +30,15 @@ class Block:
         """These rows, with nothing in `work`."""
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         codes, columns = ({key: array[rows] for key, array in group.items()} for group in (self.codes, self.columns))
-        others = (None if array is None else array[rows] for array in (self.time, self.offset, self.y, self.weight))
-        return Block(size, codes, columns, *others)
+        others = {name: getattr(self, name)[rows] for name in _PER_ROW if getattr(self, name) is not None}
+        return Block(size, codes, columns, **others)
 
     def split(self, block_rows: int) -> list["Block"]:
         """Views of at most `block_rows` rows. They depend on the row count alone, never on the thread count."""
         if self.size < 40_000:
             return [self]
         bounds = np.linspace(0, self.size, 2 * -(-self.size // (2 * block_rows)) + 1).astype(int)
-        return [self.take(slice(start, stop)) for start, stop in zip(bounds, bounds[1:], strict=False)]
+        return [self.take(slice(start, stop)) for start, stop in pairwise(bounds)]
 
     @staticmethod
     def join(blocks: list["Block"]) -> "Block":
@@ -44,11 +47,12 @@ class Block:
             {key: np.concatenate([getattr(block, group)[key] for block in blocks]) for key in getattr(first, group)}
             for group in ("codes", "columns")
         )
-        others = (
-            None if getattr(first, name) is None else np.concatenate([getattr(block, name) for block in blocks])
-            for name in ("time", "offset", "y", "weight")
-        )
-        return Block(sum(block.size for block in blocks), codes, columns, *others)
+        others: dict[str, Any] = {
+            name: np.concatenate([getattr(block, name) for block in blocks])
+            for name in _PER_ROW
+            if getattr(first, name) is not None
+        }
+        return Block(sum(block.size for block in blocks), codes, columns, **others)
 
     def total(self, values: np.ndarray) -> Any:
         """The weighted sum along the last axis."""
@@ -80,8 +84,8 @@ class Rows:
     def sum(self, function: Callable[..., Any], *args: Any) -> Any:
         return self.reduce(add, function, *args)
 
-    def run(self, function: Callable[..., None], *args: Any) -> None:
-        """Run a function that only changes the blocks. It may be put off until the next sum."""
+    def run(self, function: Callable[..., Any], *args: Any) -> None:
+        """Run a function only for what it does to the blocks. It may be put off until the next sum."""
         self.sum(function, *args)
 
 

@@ -14,15 +14,23 @@ from .forest import Forest
 from .grower import Grower
 from .histograms import Layout
 
-_PATIENCE = 2.5  # how long to wait for a better holdout loss, in whole Newton steps
+_PATIENCE = 4.0  # how long to wait for a better holdout loss, in whole Newton steps
 
 
 def _begin(block: Block, loss: Loss, constant: float, layout: Layout, design: Design) -> tuple:
     return passes.refresh(block, loss, constant, (), True), histograms.root_histogram(block, layout, design)
 
 
-def _absorb(block: Block, loss: Loss, layout: Layout, design: Design, tree: Forest, directions: np.ndarray,
-            pending: tuple | None, more: bool) -> tuple:  # fmt: skip
+def _absorb(
+    block: Block,
+    loss: Loss,
+    layout: Layout,
+    design: Design,
+    tree: Forest,
+    directions: np.ndarray,
+    pending: tuple | None,
+    more: bool,
+) -> tuple:
     """Add the tree that was just grown, and start the next: one visit to the rows serves both."""
     if directions.any():
         tree.add(block.work["score"], layout.matrix(block), design.values(block), directions)
@@ -77,7 +85,7 @@ class Boosting:
                 held = Totals(*holdout.sum(add_forest, judge, *shared, tree, grower.directions)).loss
                 if held < least - 1e-10 * abs(held):
                     least, best = held, len(trees)
-                elif len(trees) - best > max(_PATIENCE / grower.settings.learning_rate, 5):
+                elif len(trees) - best > max(_PATIENCE / grower.settings.learning_rate, 5, best / 3):
                     break
         self.forest, self.grower = Forest.join(trees[:best] if holdout else trees), grower
 

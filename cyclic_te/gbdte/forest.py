@@ -59,7 +59,7 @@ class Forest:
         return score
 
     def attribute(self, parts: np.ndarray, matrix: np.ndarray, basis: np.ndarray, directions: np.ndarray) -> None:
-        """Add each root's value to `parts[0]`, and the change at each split to `parts[1 + feature]`, if there is one."""
+        """Add each root's value to `parts[0]`, and each split's change to `parts[1 + feature]` if that exists."""
         _attribute(parts, matrix, basis, *self._paths, self.weights, directions)
 
     def leaf_numbers(self, matrix: np.ndarray) -> np.ndarray:
@@ -74,15 +74,24 @@ class Forest:
 
 
 @inlined
-def _next(node: int, matrix: np.ndarray, row: int, feature: np.ndarray, left: np.ndarray, table: np.ndarray,
-          bits: np.ndarray) -> int:  # fmt: skip
+def _next(
+    node: int, matrix: np.ndarray, row: int, feature: np.ndarray, left: np.ndarray, table: np.ndarray, bits: np.ndarray
+) -> int:
     place = table[node] + matrix[row, feature[node]]
     return np.uint32(left[node] + ((bits[place >> np.uint64(3)] >> (place & np.uint64(7))) & np.uint64(1)))  # type: ignore[return-value]
 
 
 @inlined
-def _descend(nodes: np.ndarray, matrix: np.ndarray, root: int, depth: int, feature: np.ndarray, left: np.ndarray,
-             table: np.ndarray, bits: np.ndarray) -> None:  # fmt: skip
+def _descend(
+    nodes: np.ndarray,
+    matrix: np.ndarray,
+    root: int,
+    depth: int,
+    feature: np.ndarray,
+    left: np.ndarray,
+    table: np.ndarray,
+    bits: np.ndarray,
+) -> None:
     """A level at a time over many rows: there is no branch to guess, and the rows' steps overlap."""
     for row in range(len(matrix)):
         nodes[row] = root
@@ -100,15 +109,33 @@ def _value(weights: np.ndarray, node: int, basis: np.ndarray, row: int, k: int) 
 
 
 @kernel
-def _find_leaves(nodes: np.ndarray, matrix: np.ndarray, starts: np.ndarray, depths: np.ndarray, feature: np.ndarray,
-                 left: np.ndarray, table: np.ndarray, bits: np.ndarray) -> None:  # fmt: skip
+def _find_leaves(
+    nodes: np.ndarray,
+    matrix: np.ndarray,
+    starts: np.ndarray,
+    depths: np.ndarray,
+    feature: np.ndarray,
+    left: np.ndarray,
+    table: np.ndarray,
+    bits: np.ndarray,
+) -> None:
     _descend(nodes, matrix, starts[0], depths[0], feature, left, table, bits)
 
 
 @kernel
-def _add_trees(score: np.ndarray, matrix: np.ndarray, basis: np.ndarray, starts: np.ndarray, depths: np.ndarray,
-               feature: np.ndarray, left: np.ndarray, table: np.ndarray, bits: np.ndarray, weights: np.ndarray,
-               width: tuple) -> None:  # fmt: skip
+def _add_trees(
+    score: np.ndarray,
+    matrix: np.ndarray,
+    basis: np.ndarray,
+    starts: np.ndarray,
+    depths: np.ndarray,
+    feature: np.ndarray,
+    left: np.ndarray,
+    table: np.ndarray,
+    bits: np.ndarray,
+    weights: np.ndarray,
+    width: tuple,
+) -> None:
     nodes = np.empty(_CHUNK, np.uint32)
     for start in range(0, len(score), _CHUNK):
         out, codes, columns = (
@@ -123,9 +150,19 @@ def _add_trees(score: np.ndarray, matrix: np.ndarray, basis: np.ndarray, starts:
 
 
 @kernel
-def _attribute(parts: np.ndarray, matrix: np.ndarray, basis: np.ndarray, starts: np.ndarray, depths: np.ndarray,
-               feature: np.ndarray, left: np.ndarray, table: np.ndarray, bits: np.ndarray, weights: np.ndarray,
-               directions: np.ndarray) -> None:  # fmt: skip
+def _attribute(
+    parts: np.ndarray,
+    matrix: np.ndarray,
+    basis: np.ndarray,
+    starts: np.ndarray,
+    depths: np.ndarray,
+    feature: np.ndarray,
+    left: np.ndarray,
+    table: np.ndarray,
+    bits: np.ndarray,
+    weights: np.ndarray,
+    directions: np.ndarray,
+) -> None:
     """Below a monotonic split, each side is held to its half of the range, at the row's own time.
 
     The bound is the midpoint of the two children's values, so the tree is monotonic at every time.

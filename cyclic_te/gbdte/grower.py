@@ -26,7 +26,7 @@ class TreeSettings:
     min_samples_leaf: float
     l2_regularization: float
     significance: float = 0.0  # the least gain, in units of the dispersion
-    category_cost: float = 2 / np.pi  # sorting n categories by noise alone gains about 2n/π dispersions
+    category_cost: float = 0.4  # in dispersions for each category; sorting them by noise alone gains up to 2/π
 
 
 def layout_of(bins: Sequence[Bins]) -> Layout:
@@ -39,6 +39,7 @@ class Grower:
         self, bins: Sequence[Bins], directions: Mapping[Hashable, int], design: Design, settings: TreeSettings
     ) -> None:
         self.design, self.settings, self.layout = design, settings, layout_of(bins)
+        self._levels = [np.empty(0), np.empty(0)]
         self.table = np.ones((len(bins), 3), np.int64)
         for line, one in zip(self.table, bins, strict=True):
             unordered = isinstance(one, CategoryBins) and not one.ordered and one.name not in directions
@@ -46,9 +47,10 @@ class Grower:
                 0 if unordered else one.n_regular,
                 directions.get(one.name, 0),
             )
-        self.directions = self.table[:, splits.DIRECTION].copy()
+        self.directions = np.append(self.table[:, splits.DIRECTION], 0)  # a leaf looks one up, even with no features
+        self.trust = np.ones(len(bins))
+        self._level(0, (1, self.layout.offsets[-1], histograms.lane_count(design.size)))
         self.widest = max((one.size for one in bins), default=1)
-        self._levels = [np.empty(0), np.empty(0)]
 
     def grow(self, rows: Rows, root: np.ndarray, totals: Totals, loss: Loss) -> tuple[Forest, tuple | None]:
         """The tree for the root's histogram, and the last splits, which the rows have yet to follow."""
@@ -71,7 +73,17 @@ class Grower:
             features, gains = np.empty(n, np.int64), np.empty(n)
             right, children = np.zeros((n, self.widest), np.uint8), np.empty((n, 2, root.shape[2]))
             splits.find_splits(
-                level, sums[-1], self.layout.offsets, self.table, scan, (0,) * k, features, gains, right, children
+                level,
+                sums[-1],
+                self.layout.offsets,
+                self.table,
+                self.trust,
+                scan,
+                (0,) * k,
+                features,
+                gains,
+                right,
+                children,
             )
             which = np.flatnonzero(features >= 0)
             if not len(which):

@@ -104,8 +104,19 @@ def _add_lanes(typing_context: Any, target: Any, line: Any, source: Any, row: An
 
 
 @kernel
-def _accumulate(out: np.ndarray, order: np.ndarray, spans: np.ndarray, offsets: np.ndarray, matrix: np.ndarray,
-                g: np.ndarray, h: np.ndarray, size: np.ndarray, basis: np.ndarray, width: tuple, lanes: tuple) -> None:  # fmt: skip
+def _accumulate(
+    out: np.ndarray,
+    order: np.ndarray,
+    spans: np.ndarray,
+    offsets: np.ndarray,
+    matrix: np.ndarray,
+    g: np.ndarray,
+    h: np.ndarray,
+    size: np.ndarray,
+    basis: np.ndarray,
+    width: tuple,
+    lanes: tuple,
+) -> None:
     k, n_features = len(width), len(offsets) - 1
     batch = np.zeros((_BATCH, len(lanes)))
     for node in range(len(spans)):
@@ -135,8 +146,15 @@ def _accumulate(out: np.ndarray, order: np.ndarray, spans: np.ndarray, offsets: 
 
 
 @kernel
-def _partition(order: np.ndarray, spare: np.ndarray, matrix: np.ndarray, spans: np.ndarray, features: np.ndarray,
-               right: np.ndarray, children: np.ndarray) -> None:  # fmt: skip
+def _partition(
+    order: np.ndarray,
+    spare: np.ndarray,
+    matrix: np.ndarray,
+    spans: np.ndarray,
+    features: np.ndarray,
+    right: np.ndarray,
+    children: np.ndarray,
+) -> None:
     for node in range(len(spans)):
         start, stop = spans[node, 0], spans[node, 1]
         rows, feature, table = order[start:stop], np.uint64(features[node]), right[node]
@@ -155,8 +173,9 @@ def _partition(order: np.ndarray, spare: np.ndarray, matrix: np.ndarray, spans: 
 
 
 @kernel
-def _add_leaves(score: np.ndarray, order: np.ndarray, spans: np.ndarray, weights: np.ndarray, basis: np.ndarray,
-                width: tuple) -> None:  # fmt: skip
+def _add_leaves(
+    score: np.ndarray, order: np.ndarray, spans: np.ndarray, weights: np.ndarray, basis: np.ndarray, width: tuple
+) -> None:
     for leaf in range(len(spans)):
         for row in order[spans[leaf, 0] : spans[leaf, 1]]:
             value = weights[leaf, 0]

@@ -20,6 +20,7 @@ from .grower import Grower
 from .model import DriftTree, TreeModel
 from .static import Trees
 
+_DISTRUST = 8.0
 _HOLDOUT = 0.15
 _BACKTEST_RATE = 0.3
 _MOST_TREES, _UNCHECKED_TREES = 2000, 100
@@ -38,6 +39,11 @@ class TreeFit:
     def model(self, rows: Rows) -> TreeModel:
         training = self.training
         automatic = Automatic.of(training, rows, self.bins) if self.automatic else None
+        if automatic:
+            # A feature whose values shift with time, such as a price that stands in for an item, splits the past
+            # better than it will the future. Where a steadier feature does nearly as well, that one wins.
+            shifting = np.array([automatic.calendar.shares.get(bins.name, 0.0) for bins in self.bins])
+            self.grower.trust = 1 / (1 + _DISTRUST * np.sqrt(shifting))
         drift = automatic.begin(rows) if automatic else None
         trees = Trees(training, rows, self.bins, self.grower, self._tree_count(rows, drift))
         trees.fit()

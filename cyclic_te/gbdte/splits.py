@@ -38,8 +38,17 @@ def _worth(sums: np.ndarray, ridge: float, whole: np.ndarray, work: np.ndarray, 
 
 
 @kernel
-def _scan(bins: np.ndarray, order: np.ndarray, keys: np.ndarray, loose: np.ndarray, whole: np.ndarray, direction: int,
-          settings: np.ndarray, scratch: np.ndarray, width: tuple) -> tuple[float, int, int]:  # fmt: skip
+def _scan(
+    bins: np.ndarray,
+    order: np.ndarray,
+    keys: np.ndarray,
+    loose: np.ndarray,
+    whole: np.ndarray,
+    direction: int,
+    settings: np.ndarray,
+    scratch: np.ndarray,
+    width: tuple,
+) -> tuple[float, int, int]:
     """The best cut along `order`, with the `loose` sums on either side: its worth, the bins on the left, that side."""
     k, last = len(width), len(whole) - 1
     used = k + k * (k + 1) // 2
@@ -89,8 +98,19 @@ def _sort(keys: np.ndarray, order: np.ndarray, spare_keys: np.ndarray, spare_ord
 
 
 @kernel
-def find_splits(histograms: np.ndarray, totals: np.ndarray, offsets: np.ndarray, table: np.ndarray, settings: np.ndarray,
-                width: tuple, features: np.ndarray, gains: np.ndarray, right: np.ndarray, children: np.ndarray) -> None:  # fmt: skip
+def find_splits(
+    histograms: np.ndarray,
+    totals: np.ndarray,
+    offsets: np.ndarray,
+    table: np.ndarray,
+    trust: np.ndarray,
+    settings: np.ndarray,
+    width: tuple,
+    features: np.ndarray,
+    gains: np.ndarray,
+    right: np.ndarray,
+    children: np.ndarray,
+) -> None:
     """For each node: its feature (-1 for no split), the gain, the side of each code, and its two children's sums.
 
     `table[f, ORDERED]` is how many of a feature's first bins have an order: none for categories. Its other bins
@@ -140,8 +160,9 @@ def find_splits(histograms: np.ndarray, totals: np.ndarray, offsets: np.ndarray,
                 worth, cut, side = _scan(
                     bins, order[:n], keys[:n_keys], loose, whole, direction, settings, scratch, width
                 )
-                if worth - own - cost > gains[node] + _TIE * abs(worth):
-                    features[node], gains[node] = feature, worth - own - cost
+                gain = trust[feature] * (worth - own - cost)
+                if gain > gains[node] + _TIE * abs(worth):
+                    features[node], gains[node] = feature, gain
                     _record(bins, order[:n], cut, side, ordered, whole, sides, children[node])
 
 
@@ -160,8 +181,16 @@ def _category_key(sums: np.ndarray, whole: np.ndarray, a: int, diagonal: int, k:
 
 
 @kernel
-def _record(bins: np.ndarray, order: np.ndarray, cut: int, loose_side: int, ordered: int, whole: np.ndarray,
-            sides: np.ndarray, children: np.ndarray) -> None:  # fmt: skip
+def _record(
+    bins: np.ndarray,
+    order: np.ndarray,
+    cut: int,
+    loose_side: int,
+    ordered: int,
+    whole: np.ndarray,
+    sides: np.ndarray,
+    children: np.ndarray,
+) -> None:
     last = len(whole) - 1
     for code in range(len(bins)):
         sides[code] = loose_side if bins[code, last] > _TIE * whole[last] else 2

@@ -42,7 +42,7 @@ class Trees:
         grower = Grower(self.bins, {}, self.training.design([Trend()]), settings)
         # A curve in a leaf could break the order of a monotonic feature.
         eligible = np.array([bins.name not in drift.calendar.clocks for bins in self.bins], bool) & (
-            self.grower.directions == 0
+            self.grower.directions[:-1] == 0
         )
 
         def grow(allowed: np.ndarray, depth: int) -> Forest:
@@ -50,11 +50,11 @@ class Trees:
             root = self.rows.sum(histograms.root_histogram, grower.layout, grower.design)
             return grower.grow(self.rows, root, drift.residuals.totals, self.loss)[0]
 
-        def drifts(tree: Forest, name: Hashable) -> bool:
+        def drifts(tree: Forest, name: Hashable, split_cost: float) -> bool:
             key = "drift tree", len(self.drift_trees)
             self.drift_trees[key] = replace(tree, weights=np.zeros((len(tree.left), 1)))
             self.rows.run(assign_leaves, grower.layout, tree, key)
-            return attempt(Grouping(name, key, len(tree.left)))
+            return attempt(Grouping(name, key, len(tree.left), hurdle=split_cost * (len(tree.left) // 2 - 1)))
 
         untried, misses = eligible.copy(), 0
         while (
@@ -67,9 +67,11 @@ class Trees:
             tree = (
                 stump if self.bins[feature].n_regular <= 2 else grow(np.arange(len(untried)) == feature, _DRIFT_DEPTH)
             )
-            misses += not drifts(tree, self.bins[feature].name)
+            misses += not drifts(tree, self.bins[feature].name, 2.0)
         for _ in range(_MOST_MIXED_TREES):
-            if not (tree := grow(eligible, _DRIFT_DEPTH)).depths[0] or not drifts(tree, ("several features",)):
+            if not (tree := grow(eligible, _DRIFT_DEPTH)).depths[0] or not drifts(
+                tree, ("several features",), _DRIFT_SIGNIFICANCE / 2
+            ):
                 break
 
     def refit(self, drift: DriftFit) -> None:
