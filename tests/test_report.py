@@ -100,6 +100,12 @@ def test_a_binary_comparison_with_weights_rolling_splits_and_no_own_model(table)
     assert "AUC by period" in pictures(page) and "in the gap" in page and 'id="terms"' not in page
 
 
+def test_a_single_period_has_no_charts_by_period(table):
+    skip = ["Cyclic", "GBDTE", "GBDTE (static)", "GLM", "HistGradientBoosting"]
+    page = comparison_page(compare(table.assign(date=table["date"].dt.year), TARGET, "date", skip=skip))
+    assert "single period" in page and not any("by period" in title for title in pictures(page))
+
+
 def test_a_model_s_page_scores_the_rows_it_is_given(table):
     X, y, past = table.drop(columns=TARGET), table[TARGET], table["date"] < "2024-10-01"
     model = GBDTERegressor(time="date", basis=[Trend()], n_estimators=5).fit(X[past], y[past])

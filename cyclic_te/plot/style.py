@@ -97,7 +97,10 @@ def name_ticks(ax: Axes, positions: Any, labels: Sequence[Any]) -> None:
 
 
 def time_ticks(ax: Axes, times: Any) -> None:
-    if isinstance(pd.Index(times), pd.DatetimeIndex):
+    times = pd.Index(times)
+    if len(times) <= 3:
+        ax.set_xticks(times, [moment(time, span(times[0], times[-1]) or 100.0) for time in times])
+    elif isinstance(times, pd.DatetimeIndex):
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))

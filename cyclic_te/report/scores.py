@@ -18,6 +18,7 @@ def scores_table(comparison: Comparison) -> Table:
     columns = {"Model": list(scores.index), capitalised(comparison.task.metric): figures(scores["loss"], 5)}
     if margins:
         columns["Winner’s lead"] = ["", *shares(margin.gain for margin in margins)]
+    if any(map(_interval, margins)):
         columns["95% interval"] = ["", *map(_interval, margins)]
     if "auc" in scores:
         columns["AUC"] = ["" if np.isnan(auc) else f"{auc:.4f}" for auc in scores["auc"]]
@@ -40,7 +41,9 @@ def _contenders(comparison: Comparison) -> list[str]:
 
 
 def period_pictures(comparison: Comparison) -> list[Picture]:
-    """The loss and the mean prediction."""
+    """The loss and the mean prediction. Of a single period, the table says all."""
+    if len(comparison.periods) == 1:
+        return []
     shown = _contenders(comparison)
     hidden = [name for name in comparison.models if name not in shown]
     note = f" Too far behind to draw: {', '.join(hidden)}." if hidden else ""
@@ -63,21 +66,22 @@ def scores_section(comparison: Comparison) -> Section:
     pictures = period_pictures(comparison) + [
         draw(plot.loss_by_period, comparison, metric, models=_contenders(comparison), caption=caption)
         for metric, caption in captions.items()
-        if metric in comparison.by_period and comparison.by_period[metric].notna().any()
+        if len(comparison.periods) > 1 and metric in comparison.by_period and comparison.by_period[metric].notna().any()
     ]
     pictures += _calibration(comparison)
+    intervals = (
+        "The intervals take periods, not rows, as their observations, since the rows of one period share their "
+        "luck. One that includes 0 means that this future cannot tell the two models apart."
+    )
+    if len(comparison.periods) == 1:
+        intervals = "The future is a single period, so nothing shows how much of that lead is luck."
     blocks: list[Block] = [
         Text(
             f"{comparison.task.explanation} Each model was trained on the past and scored on later rows that it had "
             f"never seen. A lower {comparison.task.metric} is better."
         ),
         scores_table(comparison),
-        Text(
-            "The winner’s lead is how much lower its loss is. "
-            "The intervals take periods, not rows, as their observations, since the rows of one period share their "
-            "luck. One that includes 0 means that this future cannot tell the two models apart.",
-            is_note=True,
-        ),
+        Text(f"The winner’s lead is how much lower its loss is. {intervals}", is_note=True),
         Pictures(pictures),
         Heading("The models"),
         Table(
