@@ -110,7 +110,9 @@ def compare(
     settings = {"horizon": reach and reach + delay, "n_jobs": n_jobs, "random_state": random_state}
     parts: dict[str, list[Forecast]] = defaultdict(list)
     n_threads = thread_count(n_jobs, len(history.rows))
-    with tqdm(disable=not verbose, unit="fit", leave=False) as progress, threadpool_limits(n_threads):
+    # The rivals get the same threads as our models, but never more than the environment allows by default.
+    thread_limit = None if n_jobs is None and n_threads > 1 else n_threads
+    with tqdm(disable=not verbose, unit="fit", leave=False) as progress, threadpool_limits(thread_limit):
         for one in splits:
             roles, columns = choose_features(history.rows.iloc[one.past], requested)
             contenders = line_up(task, roles, models or {}, as_list(skip), **settings)
