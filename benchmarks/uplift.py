@@ -34,7 +34,7 @@ def qini(y: np.ndarray, treated: np.ndarray, uplift: np.ndarray) -> float:
 def uplifts(spec: dict, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, np.ndarray]:
     features, target, treatment = spec["features"], spec["target"], spec["treatment"]
     control, treated = (
-        LGBMClassifier(verbose=-1).fit(arm[features], arm[target]).predict_proba(test[features])[:, 1]
+        LGBMClassifier(n_jobs=1, verbose=-1).fit(arm[features], arm[target]).predict_proba(test[features])[:, 1]
         for _, arm in train.groupby(treatment)
     )
     results = {"two LightGBM models": treated - control}
@@ -60,7 +60,7 @@ def frequency_table(frame: pd.DataFrame, spec: dict) -> pd.DataFrame:
     target, exposure = spec["target"], spec["exposure"]
     features = [name for name in spec["features"] if name != exposure]
     past, future = frame[frame[spec["time"]] < spec["split"]], frame[frame[spec["time"]] >= spec["split"]]
-    rates = LGBMRegressor(objective="poisson", verbose=-1)
+    rates = LGBMRegressor(objective="poisson", n_jobs=1, verbose=-1)
     rates.fit(past[features], past[target] / past[exposure], sample_weight=past[exposure])
     predictions = {
         "one rate": future[exposure] * past[target].sum() / past[exposure].sum(),

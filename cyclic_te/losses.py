@@ -12,7 +12,7 @@ Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _LINKS = {"identity": "identity", "additive": "identity", "log": "log", "multiplicative": "log"}
 _SCORE_LIMIT = 700.0  # exp overflows beyond
-_ROUNDING = 0.01  # of a quantile loss's corner, as a share of a typical residual
+_ROUNDING = 0.03  # of a quantile loss's corner, as a share of a typical residual
 _FLOOR = 1e-4  # of a multiplicative quantile, as a share of a typical positive target
 
 

@@ -110,7 +110,9 @@ def test_quantiles_match_quantile_regression(table, level):
     model = CyclicRegressor(loss="quantile", quantile=level, basis=[Column("x")], prior=None, interactions=0)
     predicted = model.fit(X, y).predict(X)
     assert mean_pinball_loss(y, predicted, alpha=level) < 1.0001 * mean_pinball_loss(y, expected, alpha=level)
-    assert np.abs(predicted - expected).mean() < 0.02
+    # The rounded corner moves the fit, but by far less than the sample does.
+    true = a - b + (1 + X["x"].to_numpy()) * stats.t(4).ppf(level)
+    assert np.abs(predicted - expected).mean() < np.abs(expected - true).mean() / 5
 
 
 def _zero_inflated(level, a):

@@ -77,7 +77,7 @@ def width_factors(model: Model, training: Training, spread: Spread) -> list[Fact
     loss, rows = _WidthLoss(spread.family), _WidthRows(training.encoded)
     encoding = replace(training.encoding, loss=loss, schema=replace(training.schema, features=[]))
     builder = Builder(replace(training, encoding=encoding), [], [], "auto", max_bins=0)
-    builder.bins = {bins.name: bins for bins in sorted(model.bins(), key=lambda bins: bins.size)}
+    builder.bins = {bins.name: bins for bins in sorted(model.bins(), key=lambda bins: bins.sort_key)}
     terms = [builder.intercept(), *(builder.term(Term((name,))) for name in builder.bins)]
 
     training.encoded.run(_derive, spread, model.loss.link)
