@@ -70,7 +70,7 @@ TWINS = {
     "arrow slice": pa.concat_tables([ARROW, ARROW]).combine_chunks().slice(len(X)),
     "arrow chunks": arrow_with(shop=own_dictionary_per_chunk, item=own_dictionary_per_chunk),
     "arrow rarities": arrow_with(
-        shop=lambda column: column.cast(pa.string_view()),
+        shop=lambda column: pa.array(column.to_pylist(), pa.string_view()),
         price=lambda column: column.cast(pa.decimal128(8, 2)),
         date=lambda column: column.cast(pa.date64()),
     ),

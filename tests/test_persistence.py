@@ -210,7 +210,7 @@ def schedule(cycle):
 @pytest.mark.parametrize(
     ("kind", "parameters", "message"),
     [
-        (GBDTERegressor, {"basis": [Trend(), Root()]}, r"basis\[1\].*class Root"),
+        (GBDTERegressor, {"basis": [Root()]}, r"basis\[0\].*class Root"),
         (CyclicRegressor, {"terms": [Term("price", smoother=Steps())]}, r"terms\[0\].smoother.*class Steps"),
         (CyclicRegressor, {"loss": MyPoisson()}, "loss.*class MyPoisson"),
         (CyclicRegressor, {"callbacks": [lambda record: None]}, r"callbacks\[0\].*set_params\(callbacks=None\)"),

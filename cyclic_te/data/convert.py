@@ -65,8 +65,6 @@ def _from_arrow(column: Any) -> Values:
         return column.to_numpy(zero_copy_only=False)
     if pa.types.is_dictionary(kind):
         return _categorical(column)
-    if pa.types.is_string_view(kind):
-        column, kind = column.cast(pa.large_string()), pa.large_string()
     # NumPy would round large ids to hold a missing value, and make an object of each text.
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or (pa.types.is_integer(kind) and column.null_count):
         return pd.arrays.ArrowExtensionArray(column)

@@ -17,7 +17,7 @@ class Spelling(NamedTuple):
 
 
 def _zone_name(moment: dt.datetime) -> str | None:
-    return getattr(moment.tzinfo, "key", None)
+    return getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)  # zoneinfo, or pytz
 
 
 def _timestamp(text: str, zone: str | None) -> pd.Timestamp:
