@@ -70,6 +70,7 @@ class _SerialBlas:
             self.controller = self.controller or ThreadpoolController()
             if self.fits == 0:
                 self.limit = self.controller.limit(limits=1, user_api="blas")
+                self._let_go()
             self.fits += 1
         try:
             yield
@@ -78,6 +79,13 @@ class _SerialBlas:
                 self.fits -= 1
                 if self.fits == 0:
                     self.limit.restore_original_limits()
+                    self._let_go()
+
+    def _let_go(self) -> None:
+        """Only the thread that set a limit may change it, until it leaves a `with` block. Any fit may end last."""
+        assert self.controller is not None
+        with self.controller.limit(limits=None):
+            pass
 
 
 serial_blas = _SerialBlas()

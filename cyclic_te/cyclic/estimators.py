@@ -269,4 +269,4 @@ class CyclicClassifier(Cyclic, Classifier):
         chance of `classes_[1]`: a total of `points` stands for odds of `odds` to 1 against it, and each
         `points_to_double` more double those odds.
         """
-        return scorecard(self.freeze(at).model_, points, odds, points_to_double)
+        return scorecard(self.freeze(at)._fitted(), points, odds, points_to_double)

@@ -14,7 +14,7 @@ from ..drift.residuals import set_base
 from ..engine.cells import Cells
 from ..engine.curves import Curves
 from ..engine.intake import Encoding, Source
-from ..engine.passes import Totals
+from ..engine.passes import Totals, refresh
 from ..engine.rows import Rows
 from ..training import clock_of
 from .builder import cell_totals
@@ -42,7 +42,7 @@ def updated(model: FactorModel, source: Source, survey: Survey, schedule: Schedu
     every = [model.intercept, *model.factors]
     moves = [_Renumbering(factor.cells, [grown[one.key] for one in factor.cells.bins], rows) for factor in every]
     carried = [move.factor(factor, fade) for move, factor in zip(moves, every, strict=True)]
-    fitted, renumbered = (group[not model.has_intercept :] for group in (carried, moves))
+    fitted, renumbered = carried[not model.has_intercept :], moves[not model.has_intercept :]
     nesting = {
         (i, j): renumbered[i].table(np.where(parents < 0, -1, renumbered[j].new_cell[parents]), -1)
         for (i, j), parents in model.nesting.items()
@@ -50,7 +50,13 @@ def updated(model: FactorModel, source: Source, survey: Survey, schedule: Schedu
     terms = _terms(fitted, rows, model, schema.time)
     before = Totals._make([*(fade * total for total in model.totals[:-1]), None])  # type: ignore[operator]
     remembered = Remembered(terms, [one.weights for one in fitted], [one.sums for one in fitted], nesting, before)
-    rows.run(set_base, [(one.cells.key, curves) for one in carried for curves in one.curves])
+    extension = Extension(model.drift, rows, survey.time, fade) if model.drift and survey.time else None
+    _hold_curves(rows, carried)
+    if extension:
+        # The new level comes first, or a new category would be credited with it.
+        extension.residuals.start(model.loss, Totals(*rows.sum(refresh, model.loss, 0.0, [t.piece() for t in terms])))
+        carried[0].set_drift(extension.anticipate())
+        _hold_curves(rows, carried)
     descent = Descent(rows, terms, model.loss, 0.0, schedule, remembered).run()
 
     intercept, *factors = fitted_factors(descent)
@@ -67,14 +73,14 @@ def updated(model: FactorModel, source: Source, survey: Survey, schedule: Schedu
         nesting=descent.nesting,
         totals=descent.pooled(descent.totals),
     )
-    if model.drift and survey.time:
-        _extend_drift(
-            result,
-            Extension(model.drift, descent.rows, survey.time, descent.loss, descent.totals, fade),
-            moves,
-            remembered,
-        )
+    if extension:
+        extension.residuals.start(descent.loss, descent.totals)
+        _extend_drift(result, extension, moves, remembered)
     return result
+
+
+def _hold_curves(rows: Rows, factors: Sequence[Factor]) -> None:
+    rows.run(set_base, [(factor.cells.key, curves) for factor in factors for curves in factor.curves])
 
 
 def _with_new_levels(bins: Bins, survey: Survey) -> Bins:
@@ -144,7 +150,7 @@ def _extend_drift(
             track = replace(track, observed=move.table(track.observed), precision=move.table(track.precision))
             taken = remembered.move(course.position + model.has_intercept)[:, 0] - common
         earlier = replace(course, track=replace(track, observed=track.observed - taken[:, None]))
-        extended, curves = extension.extend(earlier, grouping, track)
+        extended, curves = extension.extend(earlier, grouping, track if grouping else extension.level)
         factor.set_drift(curves)
         courses.append(extended)
     model.drift = replace(model.drift, courses=courses)

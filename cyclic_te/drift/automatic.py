@@ -66,6 +66,8 @@ class Automatic:
         axis = training.schema.time
         if axis is None or axis.span == 0 or training.total_weight < _LEAST_ROWS:
             return None
+        if training.survey.lowest == training.survey.highest:
+            return None
         timeline = Timeline.of(axis)
         weights = timeline.assign(rows).reshape(timeline.n_periods, -1).sum(axis=1)
         if np.count_nonzero(weights) < _LEAST_PERIODS:

@@ -61,8 +61,8 @@ def shifts(backtests: Sequence[Backtest], wanted: Sequence[Part]) -> dict[Part, 
     parts = list(dict.fromkeys([*wanted, *(part for one in backtests for part in one.weights)]))
     if not backtests or not parts:
         return dict.fromkeys(wanted, 0.0)
-    gradients = np.zeros((len(backtests), STRETCHES, len(parts)))
-    curvatures = np.zeros((*gradients.shape, len(parts)))
+    gradients: np.ndarray = np.zeros((len(backtests), STRETCHES, len(parts)))
+    curvatures: np.ndarray = np.zeros((*gradients.shape, len(parts)))
     for one, gradient, curvature in zip(backtests, gradients, curvatures, strict=True):
         places = np.array([parts.index(part) for part in one.weights], dtype=np.intp)
         gradient[:, places], curvature[:, places[:, None], places] = one.gradients, one.curvatures
@@ -78,11 +78,11 @@ def shifts(backtests: Sequence[Backtest], wanted: Sequence[Part]) -> dict[Part, 
     doubt = np.where(common | (kinds == INTERACTION), 1.0, np.clip([2.5 * (1 - np.mean(one)) for one in tried], 0.3, 1))
     prior = np.outer(doubt, doubt) * (alike * _SHARED**2 + np.diag(own**2))
 
-    least = np.mean([one.dispersion for one in backtests])
+    least = float(np.mean([one.dispersion for one in backtests]))
     noise = _noise(gradients, np.einsum("sii->si", curvatures), least)
     # Where the stretches agree closely on a kind's weight, there is little room for luck either.
     pooled = np.einsum("ij,sjk,ik->si", alike, curvatures, alike, optimize=True)
-    error = np.sqrt(_noise(gradients @ alike, pooled, least) / (pooled.sum(axis=0) + 1e-300))
+    error = np.sqrt(_noise(gradients @ alike, pooled, least)) / np.sqrt(np.abs(pooled.sum(axis=0)) + 1e-200)
     luck = np.minimum(np.where(common, _COMMON_LUCK, _GROUPING_LUCK), 3 * error)
     variance = (
         least * curvature + np.diag((noise - least) * np.diag(curvature)) + curvature @ (alike * luck**2) @ curvature

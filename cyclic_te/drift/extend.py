@@ -6,9 +6,7 @@ import numpy as np
 
 from ..data.sketch import NumberSketch
 from ..engine.curves import Curves
-from ..engine.passes import Totals
 from ..engine.rows import Rows
-from ..losses import Loss
 from .calendar import LEVEL_EVIDENCE
 from .fit import fit_track
 from .record import Course, DriftRecord
@@ -18,18 +16,22 @@ from .track import COMMON, Grouping, Outlook, Track
 
 
 class Extension:
-    """`rows` are the new ones, and hold the scores of the model with its old forecast."""
+    """`rows` are the new ones. Start `residuals` whenever they hold fresh scores."""
 
-    def __init__(
-        self, record: DriftRecord, rows: Rows, times: NumberSketch, loss: Loss, totals: Totals, fade: float
-    ) -> None:
+    def __init__(self, record: DriftRecord, rows: Rows, times: NumberSketch, fade: float) -> None:
         timeline = record.timeline.moved_to(float(times.low[0]), float(times.high[-1]))
         timeline.assign(rows)
-        self.residuals, self.fade = Residuals(rows, timeline), fade
-        self.residuals.start(loss, totals)
+        self.residuals, self.fade, self.record = Residuals(rows, timeline), fade, record
+
+    def anticipate(self) -> Curves:
+        """The common level with the new periods, before anything else has moved."""
+        common = self.record.courses[0]
+        extended, curves = self.extend(common, None, common.track)
+        self.level = extended.track
+        return curves
 
     def extend(self, course: Course, grouping: Grouping | None, held: Track) -> tuple[Course, Curves]:
-        """The course with the new periods, and its curves. The scores now hold the curves of the track `held`."""
+        """The course with the new periods, and its curves. So far the scores hold the curves of the track `held`."""
         residuals, grouping, old = self.residuals, grouping or COMMON, course.track
         link, time = residuals.loss.link, residuals.time(grouping)
         forecast = Outlook(replace(grouping, blend=None), held, link, course.shifts).curves().at(time)

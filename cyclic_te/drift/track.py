@@ -17,7 +17,7 @@ WAYS = ("holds", "falls", "stays", "reverts", "continues")
 _AHEAD = np.array([0.004, 0.01, 0.02, 0.035, 0.06, 0.1, 0.15, 0.22, 0.32, 0.45, 0.65, 1.0, 1.5, 2.0, 2.5])  # in spans
 _SETTLED = 1 - np.exp(-_AHEAD / 0.02)  # the forecast starts where the past ends, and eases into its weights
 _FULL_SPEED = 1.5  # spans over which a trend may continue undamped
-_LARGEST_LOG_TREND = 1.5
+_LARGEST_COMMON_TREND, _LARGEST_OWN_TREND = 1.2, 0.9  # on the log scale
 _DEEP_FALL = 0.5  # on the log scale
 
 
@@ -117,7 +117,8 @@ class Outlook:
         paths, multiplies = self.paths, self.link == "log"
         if way == "continues":
             change = np.outer(paths.slope, np.minimum(_AHEAD, (_AHEAD + _FULL_SPEED) / 2))
-            return change / (1 + (change / _LARGEST_LOG_TREND) ** 4) ** 0.25 if multiplies else change
+            largest = _LARGEST_COMMON_TREND if self.is_common else _LARGEST_OWN_TREND
+            return change / (1 + (change / largest) ** 4) ** 0.25 if multiplies else change
 
         def shallow(values: np.ndarray) -> np.ndarray:
             # A cell that has all but stopped, such as an item out of stock, usually comes back.

@@ -142,7 +142,7 @@ def _accumulate(
             for i in range(len(rows)):
                 row = rows[i]
                 for feature in range(n_features):
-                    _add_lanes(histogram, offsets[feature] + matrix[row, feature], batch, i, lanes)
+                    _add_lanes(histogram, offsets[feature] + matrix[row, feature], batch, i, lanes)  # type: ignore[call-arg]
 
 
 @kernel

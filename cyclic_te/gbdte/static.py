@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from .. import limits
 from ..basis import Trend
-from ..data.bins import Bins
+from ..data.bins import Bins, CategoryBins
 from ..drift.backtest import Adder
 from ..drift.fit import DriftFit
 from ..drift.track import Grouping
@@ -19,7 +21,7 @@ from .grower import Grower
 from .model import assign_leaves
 from .splits import ALLOWED
 
-_DRIFT_DEPTH = 4
+_DRIFT_DEPTH, _SEPARATE_LEVELS = 4, 256
 _DRIFT_SIGNIFICANCE = 16.0  # about the best of a few thousand tries on noise
 _MOST_PLAIN_TREES, _MOST_MIXED_TREES, _MOST_MISSES = 48, 8, 4
 
@@ -45,8 +47,8 @@ class Trees:
             self.grower.directions[:-1] == 0
         )
 
-        def grow(allowed: np.ndarray, depth: int) -> Forest:
-            grower.table[:, ALLOWED], grower.settings = allowed, replace(settings, max_depth=depth)
+        def grow(allowed: np.ndarray, **changes: Any) -> Forest:
+            grower.table[:, ALLOWED], grower.settings = allowed, replace(settings, **changes)
             root = self.rows.sum(histograms.root_histogram, grower.layout, grower.design)
             return grower.grow(self.rows, root, drift.residuals.totals, self.loss)[0]
 
@@ -57,21 +59,20 @@ class Trees:
             return attempt(Grouping(name, key, len(tree.left), hurdle=split_cost * (len(tree.left) // 2 - 1)))
 
         untried, misses = eligible.copy(), 0
-        while (
-            misses < _MOST_MISSES
-            and len(self.drift_trees) < _MOST_PLAIN_TREES
-            and (stump := grow(untried, 1)).depths[0]
-        ):
-            feature = int(stump.feature[0])
-            untried[feature] = False
-            tree = (
-                stump if self.bins[feature].n_regular <= 2 else grow(np.arange(len(untried)) == feature, _DRIFT_DEPTH)
-            )
-            misses += not drifts(tree, self.bins[feature].name, 2.0)
+        while misses < _MOST_MISSES and len(self.drift_trees) < _MOST_PLAIN_TREES:
+            if not (tree := grow(untried, max_depth=1)).depths[0]:
+                break
+            bins, only, split_cost = self.bins[tree.feature[0]], np.arange(len(untried)) == tree.feature[0], 2.0
+            if isinstance(bins, CategoryBins) and 2 < bins.n_regular <= _SEPARATE_LEVELS:
+                # A leaf for each: categories that were merged for their like slopes would seem to trend.
+                tree, split_cost = grow(only, max_depth=limits.MAX_TREE_DEPTH, significance=0, category_cost=0), 0.0
+            elif bins.n_regular > 2:
+                tree = grow(only)
+            untried &= ~only
+            misses += not drifts(tree, bins.name, split_cost)
         for _ in range(_MOST_MIXED_TREES):
-            if not (tree := grow(eligible, _DRIFT_DEPTH)).depths[0] or not drifts(
-                tree, ("several features",), _DRIFT_SIGNIFICANCE / 2
-            ):
+            tree = grow(eligible)
+            if not tree.depths[0] or not drifts(tree, ("several features",), _DRIFT_SIGNIFICANCE / 2):
                 break
 
     def refit(self, drift: DriftFit) -> None:

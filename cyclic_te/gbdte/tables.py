@@ -102,6 +102,8 @@ def leaves_table(model: TreeModel, tree: int, at: object) -> pd.DataFrame:
 def importances(model: TreeModel) -> pd.Series:
     """Each feature's share of the gain of all splits."""
     forests = [model.forest, *(one.tree for one in model.drift_trees)]
-    gains = sum(np.bincount(forest.feature, forest.gain, len(model.features)) for forest in forests)
+    gains = sum(
+        np.bincount(forest.feature, forest.gain, len(model.features))[: len(model.features)] for forest in forests
+    )
     shares = pd.Series(gains / (np.sum(gains) or 1.0), pd.Index([bins.name for bins in model.features], dtype=object))
     return shares.rename("importance")
