@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import mean_pinball_loss
+from threadpoolctl import threadpool_limits
 
 from cyclic_te import CyclicRegressor, GBDTERegressor
 from cyclic_te.basis import Column
@@ -106,7 +107,8 @@ def test_quantiles_match_quantile_regression(table, level):
     y = a - b + (1 + X["x"].to_numpy()) * rng.standard_t(4, N)
     design = pd.get_dummies(X[["a", "b"]], drop_first=True).astype(float).assign(one=1.0)
     design = np.hstack([design, design.to_numpy() * X[["x"]].to_numpy()])
-    expected = sm.QuantReg(y, design).fit(level, max_iter=5000, p_tol=1e-4).fittedvalues
+    with threadpool_limits(1):  # its many small solves crawl when BLAS threads share a busy machine
+        expected = sm.QuantReg(y, design).fit(level, max_iter=5000, p_tol=1e-4).fittedvalues
     model = CyclicRegressor(loss="quantile", quantile=level, basis=[Column("x")], prior=None, interactions=0)
     predicted = model.fit(X, y).predict(X)
     assert mean_pinball_loss(y, predicted, alpha=level) < 1.0001 * mean_pinball_loss(y, expected, alpha=level)
