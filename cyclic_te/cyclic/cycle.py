@@ -83,7 +83,8 @@ class Descent:
             self._cycle(roots, now, first=cold and self.cycles == 0)
             self.cycles += 1
 
-            change = max(now.gain - floor, 0.0) / (self.dispersion * totals.weight)
+            gain = sum(term.cycle_gain() for term in terms) / rate**2
+            change = float(max(gain - floor, 0.0)) / float(self.dispersion * totals.weight)
             self.converged = change <= schedule.tol and not (learning and self.cycles == 1)
             learning &= self.cycles < 3 or (change > 10 * schedule.tol and self.cycles < learning_cycles)
             ceiling = totals.loss + self._penalty("previous") + 1e-11 * abs(totals.loss) if guarded else np.inf

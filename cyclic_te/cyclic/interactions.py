@@ -40,8 +40,14 @@ class Search:
         self.builder, self.rows, self.timed = builder, rows, timed
         mains = [term for term in terms if len(term.cells.bins) == 1 and np.count_nonzero(term.weight) > 1]
         mains = [term for term in mains if not any(term.directions)]
-        mains.sort(key=lambda term: (-np.float32(np.abs(term.weight) @ term.weights[:, 0] ** 2), str(term.cells.name)))
-        self.features = sorted((term.cells.name for term in mains[:_SCREENED_FEATURES]), key=str)
+        mains.sort(
+            key=lambda term: (
+                -np.float32(np.log(np.abs(term.weight) @ term.weights[:, 0] ** 2 + 1e-300)),
+                term.cells.sort_key,
+            )
+        )
+        screened = sorted(mains[:_SCREENED_FEATURES], key=lambda term: term.cells.sort_key)
+        self.features = [term.cells.name for term in screened]
         self.axes: dict[Names, Cells] = {(name,): Cells((_coarse(builder.bins[name]),)) for name in self.features}
         builder.recode(rows, list(self.axes.values()))
         self.taken = {frozenset(term.cells.features) for term in terms}

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from ..engine.linalg import times
 from ..engine.passes import Totals
 from .nesting import Nesting
-from .solver import TermFit
+from .solver import TermFit, totals_by
 
 
 @dataclass
@@ -37,8 +37,8 @@ class CellSums:
 class Remembered:
     """Stands in for the earlier rows during an update.
 
-    For a term, those rows move with the term itself, with the terms it is nested in, and with the average move of
-    each other term. How the others vary within its cells is not remembered.
+    In a term's cells, those rows follow every other term as far as the nesting tells: by that term's average move
+    within the finest grouping that both are nested in, which at worst is all rows.
     """
 
     def __init__(
@@ -50,7 +50,9 @@ class Remembered:
         totals: Totals,
     ) -> None:
         self.terms, self.weights, self.cell_sums, self.nesting, self.totals = terms, weights, sums, nesting, totals
-        self._shares = [one.curvature[:, 0, 0] / max(one.curvature[:, 0, 0].sum(), 1e-300) for one in sums]
+        self._within: list[dict[int, np.ndarray]] = [{i: np.arange(term.cells.size)} for i, term in enumerate(terms)]
+        for (child, parent), cell_of in nesting.items():
+            self._within[child][parent] = np.maximum(cell_of, 0)
 
     def move(self, i: int) -> np.ndarray:
         """How far the earlier rows in each cell of term `i` have moved."""
@@ -58,14 +60,23 @@ class Remembered:
         move = np.zeros(term.weights.shape)
         for j, other in enumerate(self.terms):
             k = term.design.size if other.design.key == term.design.key else 1
+            shared = [one for one in self._within[i] if one in self._within[j]]
+            finest = max(shared, key=lambda one: len(self._within[one]), default=None)
             own = (other.weights - self.weights[j])[:, :k]
-            move[:, :k] += (
-                own if i == j else own[self.nesting[i, j]] if (i, j) in self.nesting else self._shares[j] @ own
-            )
+            if finest != j:
+                own = self._average(j, own, finest)
+            move[:, :k] += own if finest is None else own[self._within[i][finest]]
         return move
 
+    def _average(self, j: int, move: np.ndarray, parent: int | None) -> np.ndarray:
+        """Term j's move, averaged over the earlier rows in each of the parent's cells, or over all."""
+        curvature = self.cell_sums[j].curvature[:, 0, :1]
+        cell_of = np.zeros(len(move), np.intp) if parent is None else self._within[j][parent]
+        size = 1 if parent is None else self.terms[parent].cells.size
+        return totals_by(cell_of, curvature * move, size) / (totals_by(cell_of, curvature, size) + 1e-300)
+
     def mean_move(self) -> float:
-        return float(self._shares[0] @ self.move(0)[:, 0]) if self.terms else 0.0
+        return float(self._average(0, self.move(0), None)[0, 0]) if self.terms else 0.0
 
     def sums(self, term: TermFit, link: str) -> tuple[np.ndarray, np.ndarray]:
         i = self.terms.index(term)

@@ -16,17 +16,17 @@ Nesting = dict[tuple[int, int], np.ndarray]
 def link_nested(rows: Rows, terms: Sequence[TermFit], known: Nesting | None = None) -> tuple[list[TermFit], Nesting]:
     """Give each term its nearest parents. Returns the terms that are no one's parent, in the order to update them.
 
-    That order depends on the terms' sizes and names, never on how the user listed them. `known` is the nesting
+    That order depends on the terms' data, never on how the user listed or named them. `known` is the nesting
     in earlier rows, which must hold in these too.
     """
     used = [np.count_nonzero(term.weight) for term in terms]
-    order = sorted(range(len(terms)), key=lambda i: (used[i], len(terms[i].cells.bins), _names(terms[i])))
+    order = sorted(range(len(terms)), key=lambda i: (used[i], len(terms[i].cells.bins), terms[i].cells.sort_key))
     candidates = [
         (i, j)
         for place, i in enumerate(order)
         if terms[i].absorbs and terms[i].prior is not None
         for j in order[: place if used[i] > 2 else min(place, 1)]
-        if terms[j].design.size == 1 or terms[j].design.key == terms[i].design.key
+        if terms[j].design.size == 1 or (terms[j].design.key == terms[i].design.key and not terms[i].constrained)
     ]
     layouts = [(term.cells.key, term.cells.size) for term in terms]
     nesting = rows.reduce(_agreeing, _parent_cells, layouts, candidates) if candidates else {}
@@ -43,10 +43,6 @@ def link_nested(rows: Rows, terms: Sequence[TermFit], known: Nesting | None = No
     parents = {j for _, j in nesting}
     roots = [terms[j] for j in order if j not in parents]
     return sorted(roots, key=lambda term: bool(term.axes) * len(term.cells.bins)), nesting
-
-
-def _names(term: TermFit) -> list[str]:
-    return sorted(map(str, term.cells.features))
 
 
 def _parent_cells(block: Block, layouts: Sequence[tuple[Hashable, int]], pairs: Sequence[tuple[int, int]]) -> Nesting:

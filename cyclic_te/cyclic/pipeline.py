@@ -124,7 +124,10 @@ class FactorFit:
         )
         if drift:
             positions = {factor.cells.key: position for position, factor in enumerate(factors)} | {None: -1}
-            model.drift = DriftRecord(drift.timeline, [Course.of(positions[one.cells], one) for one in drift.outlooks])
+            # A parent's drift would show in its children too, and must not be found twice.
+            parents = {descent.terms[j].cells.key for _, j in descent.nesting}
+            watched = drift.outlooks + [one for one in drift.quiet if one.cells in positions.keys() - parents]
+            model.drift = DriftRecord(drift.timeline, [Course.of(positions[one.cells], one) for one in watched])
             intercept.curves += drift.seasons
             for outlook in drift.outlooks:
                 [*factors, intercept][positions[outlook.cells]].set_drift(outlook.curves())

@@ -26,7 +26,6 @@ class Round:
     rate: float = 1.0
     learn: bool = False  # the prior strengths
     choose: bool = False  # among rival shapes and directions
-    gain: float = 0.0  # the decrease of the objective that the updates expect
 
 
 @dataclass(eq=False)
@@ -91,8 +90,8 @@ class TermFit:
 
     @property
     def absorbs(self) -> bool:
-        """Whether each cell moves freely, so that this term can be integrated out of another's sums."""
-        return self.shape is INDEPENDENT and not self.constrained
+        """Whether each cell's level moves freely, so that this term can be integrated out of another's sums."""
+        return self.shape is INDEPENDENT
 
     def piece(self, weights: np.ndarray | None = None) -> Piece:
         return Piece(self.cells.key, self.design, self.weights if weights is None else weights)
@@ -157,12 +156,21 @@ class TermFit:
         inherited: Any = 0.0
         answer: Any = 0.0
         if self.parents:
-            inherited = self._update_parents(g, h, pull, stiffness, now)
-            answer = self._newton(self.gradient(times(h, inherited), self.shape))
-        now.gain += 0.5 * float(np.vdot(step + answer, times(system, step + answer)))
+            if self.constrained:  # only the level is sure to be free
+                inverse = np.zeros_like(inverse)
+                inverse[:, :1, :1] = invert(system[:, :1, :1])[0]
+            inherited = self._update_parents(g, h, inverse, pull, stiffness, now)
+            slope = self.gradient(times(h, inherited), self.shape)
+            answer = -times(inverse, slope) if self.constrained else self._newton(slope)
+        self._system = system
         self.degrees = float(np.vdot(inverse, precision))
         self.set_coefficients(self.coefficients + self._safe_share(step, now) * step + answer)
         return self.weights - before + inherited
+
+    def cycle_gain(self) -> float:
+        """The decrease of the objective that the move since `previous` is worth."""
+        move = self.coefficients - self.previous
+        return 0.5 * float(np.vdot(move, times(self._system, move)))
 
     def _newton(self, slope: np.ndarray) -> np.ndarray:
         """The step for this slope of the objective, with any common mean moving too."""
@@ -229,10 +237,10 @@ class TermFit:
         self.set_coefficients(self.previous)
 
     def _update_parents(
-        self, g: np.ndarray, h: np.ndarray, pull: np.ndarray, stiffness: np.ndarray, now: Round
+        self, g: np.ndarray, h: np.ndarray, inverse: np.ndarray, pull: np.ndarray, stiffness: np.ndarray, now: Round
     ) -> np.ndarray:
         """Update the coarser terms with this one integrated out. One at a time, they would only creep together."""
-        inverse, live = self.posterior[0], self.live
+        live = self.live
         absorbed = np.einsum("nij,njk->nik", h[live], inverse) if h.shape[1] > 1 else h[live] * inverse
         left_g, left_h = g.copy(), h.copy()
         left_g[live] -= times(absorbed, g[live] + pull)
@@ -241,8 +249,8 @@ class TermFit:
         for number, (parent, cell_of) in enumerate(self.parents):
             k = parent.design.size
             current = left_g + times(left_h, inherited) if number else left_g
-            parent_g = _totals(cell_of, current[:, :k], parent.cells.size)
-            parent_h = _totals(cell_of, left_h[:, :k, :k], parent.cells.size)
+            parent_g = totals_by(cell_of, current[:, :k], parent.cells.size)
+            parent_h = totals_by(cell_of, left_h[:, :k, :k], parent.cells.size)
             inherited[:, :k] += parent.update(parent_g, parent_h, now)[cell_of]
         return inherited
 
@@ -268,6 +276,6 @@ class TermFit:
         return now.rate * limited(reach.reshape(len(step), prod(self.cells.grid), -1).sum(axis=2).max(axis=1))[:, None]
 
 
-def _totals(cell_of: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+def totals_by(cell_of: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     lanes = [np.bincount(cell_of, lane, size) for lane in values.reshape(len(values), -1).T]
     return (lanes[0] if len(lanes) == 1 else np.column_stack(lanes)).reshape(size, *values.shape[1:])

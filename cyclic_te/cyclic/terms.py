@@ -74,7 +74,7 @@ class Term:
         for count in self._counts:
             if count < 1:
                 raise ValueError(f"bins must be at least 1 in {self!r}.")
-            limits.require_at_most(count, limits.MAX_BINS, f"The number of bins of {self.features!r}", "Use fewer.")
+            limits.require_at_most(count, limits.MAX_BINS, f"The bin count of {self.features!r}", "Use fewer.")
 
     @property
     def _counts(self) -> list[int]:

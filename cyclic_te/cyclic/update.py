@@ -35,7 +35,8 @@ def updated(model: FactorModel, source: Source, survey: Survey, schedule: Schedu
         fade = 0.5 ** ((end - schema.time.end) / model.half_life) if model.half_life else 1.0
         schema = replace(schema, time=replace(schema.time, end=end))
     grown = {bins.key: _with_new_levels(bins, survey) for bins in model.bins()}
-    coarse = [cells.bins[0] for one in model.factors if one.curves and (cells := drifting_cells(one.cells))]
+    watched = [model.factors[course.position] for course in model.drift.courses[1:]] if model.drift else []
+    coarse = [cells.bins[0] for one in watched if (cells := drifting_cells(one.cells))]
     bins = [*grown.values(), *(one for one in coarse if one.key not in grown)]
     rows = source.rows(Encoding(schema, bins, model.loss, model.classes, model.weight_scale, model.half_life))
 
@@ -138,7 +139,8 @@ def _extend_drift(
     """Add the new periods to each drift's history, and forecast from its new end."""
     assert model.drift is not None
     common = remembered.mean_move()
-    courses = []
+    watched = {course.position + model.has_intercept for course in model.drift.courses}
+    parents, courses = {parent for child, parent in model.nesting if child in watched}, []
     for course in model.drift.courses:
         factor, move = [model.intercept, *model.factors][course.position + 1], moves[course.position + 1]
         track, coarse = course.track, drifting_cells(factor.cells)
@@ -148,7 +150,8 @@ def _extend_drift(
             grouping, taken = grouping_of(factor.cells, coarse), np.zeros(coarse.size)
         if grouping and grouping.blend is None:
             track = replace(track, observed=move.table(track.observed), precision=move.table(track.precision))
-            taken = remembered.move(course.position + model.has_intercept)[:, 0] - common
+            if (number := course.position + model.has_intercept) not in parents:
+                taken = remembered.move(number)[:, 0] - common
         earlier = replace(course, track=replace(track, observed=track.observed - taken[:, None]))
         extended, curves = extension.extend(earlier, grouping, track if grouping else extension.level)
         factor.set_drift(curves)

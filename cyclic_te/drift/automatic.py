@@ -77,8 +77,9 @@ class Automatic:
             (coarse.key, fine.key, fine.codes_in(coarse)) for fine, coarse in numeric.items() if coarse is not fine
         ]
         rows.run(passes.recode, merged)
+        features = sorted(features, key=lambda bins: bins.sort_key)
         layouts = {one.name: (one.key, one.size) for one in (numeric.get(bins, bins) for bins in features)}  # type: ignore[call-overload]
-        calendar = Calendar.of(rows, axis, timeline, dict(sorted(layouts.items(), key=lambda item: str(item[0]))))
+        calendar = Calendar.of(rows, axis, timeline, layouts)
         rows.run(passes.forget_codes, [key for key, *_ in merged])
         return cls(training, timeline, calendar, weights)
 

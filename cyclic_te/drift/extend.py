@@ -8,7 +8,7 @@ from ..data.sketch import NumberSketch
 from ..engine.curves import Curves
 from ..engine.rows import Rows
 from .calendar import LEVEL_EVIDENCE
-from .fit import fit_track
+from .fit import GROUPING_EVIDENCE, fit_track
 from .record import Course, DriftRecord
 from .residuals import Residuals
 from .timeline import MOST_PERIODS, MOST_SLICES
@@ -42,7 +42,7 @@ class Extension:
             np.hstack([self.fade * old.precision, precision]),
             2 * (MOST_SLICES if grouping is COMMON else MOST_PERIODS),
         )
-        track = fit_track(*joined, LEVEL_EVIDENCE)
+        track = fit_track(*joined, LEVEL_EVIDENCE if grouping is COMMON else GROUPING_EVIDENCE)
         outlook = Outlook(grouping, track, link, course.shifts)
         seen = Curves(track.time, outlook.past + outlook.paths.shock).at(time)
         residuals.move(grouping, seen - forecast)

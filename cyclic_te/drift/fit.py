@@ -25,7 +25,7 @@ from .timeline import Timeline
 from .track import COMMON, Grouping, Outlook, Track
 
 GROUPING_EVIDENCE = 5.0
-_MOST_ENTRIES = 8_000_000
+_MOST_ENTRIES, _MOST_QUIET_ENTRIES = 8_000_000, 50_000
 
 
 @dataclass
@@ -36,6 +36,7 @@ class DriftFit:
     calendar: Calendar
     seasons: list[Curves] = field(default_factory=list)
     outlooks: list[Outlook] = field(default_factory=list)  # the common level first
+    quiet: list[Outlook] = field(default_factory=list)  # groupings with no drift so far, which updates watch
 
     def hold_level(self, loss: Loss) -> None:
         self.residuals = Residuals(self.rows, self.timeline)
@@ -95,11 +96,12 @@ class DriftFit:
             return None
         gate = GROUPING_EVIDENCE + grouping.hurdle
         track = fit_track(residuals.time(grouping), applied + observed, precision, gate, start)
+        outlook = Outlook(grouping, track, residuals.loss.link)
         if track.evidence <= gate:
+            self.quiet += [outlook] * (precision.size <= _MOST_QUIET_ENTRIES)
             if start is not None:
                 residuals.move(grouping, -applied)
             return None
-        outlook = Outlook(grouping, track, residuals.loss.link)
         fitted = outlook.past + outlook.paths.shock
         if residuals.loss.link == "log" and start is None:  # a first Newton step is a ratio less 1, not its logarithm
             fitted = np.minimum(fitted, np.log1p(np.abs(fitted)))

@@ -94,6 +94,7 @@ class Paths:
     slope: np.ndarray  # (series,)
     average: np.ndarray  # what was taken out
     memory: float
+    centre: np.ndarray | float = 0.0  # what else has been taken out of the lasting part
 
     @classmethod
     def of(cls, series: Series, settings: np.ndarray) -> "Paths":

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..engine.curves import Curves
-from .calendar import LEVEL_EVIDENCE
 from .timeline import Timeline
 from .track import COMMON, Grouping, Outlook, Track
 
@@ -41,7 +40,7 @@ def drift_table(
     lines = []
     for position, name in enumerate(["intercept", *names], start=-1):
         line = {"term": name, "drift": "none", "size": 0.0, "evidence": np.nan, "kept": np.nan, "trend": np.nan}
-        if position in courses and courses[position].track.evidence > LEVEL_EVIDENCE:
+        if position in courses and courses[position].track.drifts:
             line |= _describe(courses[position], link)
         lengths = sorted({int(curves.period) for curves in common if curves.period and position < 0})
         lines.append(line | {"seasons": ", ".join(_SEASONS[length] for length in lengths)})

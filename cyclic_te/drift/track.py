@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine.curves import Curves
 from ..engine.evidence import best_strength
+from .kalman import SLOPE, SWING, WALK
 from .process import Paths, Series
 
 # How drift may go on: the lasting part holds, and so does a deep fall in it; the swing stays, or fades at its own
@@ -30,6 +31,10 @@ class Track:
     precision: np.ndarray
     settings: np.ndarray
     evidence: float
+
+    @property
+    def drifts(self) -> bool:
+        return bool(self.settings[[WALK, SLOPE, SWING]].any())
 
     def series(self) -> Series:
         return Series.of(self.time, self.observed, self.precision)
@@ -73,18 +78,27 @@ class Outlook:
 
     @cached_property
     def paths(self) -> Paths:
-        return Paths.of(self.track.series(), self.track.settings)
+        paths, precision = Paths.of(self.track.series(), self.track.settings), self.track.precision
+        if not self.track.drifts:
+            paths.lasting[:] = 0.0
+        elif self.link == "log":  # drift that reverts must return to the mean, not to the mean of the logarithms
+            usual = (precision * np.exp(-np.clip(paths.lasting + paths.swing, -30, 30))).sum(axis=1)
+            paths.centre = np.log((precision.sum(axis=1) + 1e-300) / (usual + 1e-300))
+            paths.lasting -= paths.centre[:, None]
+        return paths
 
     @cached_property
     def constant(self) -> np.ndarray:
-        """What the static model left of each cell's average."""
+        """Each cell's usual level, to which its drift reverts: mostly what the static model left of its average."""
         paths, weight = self.paths, self.track.precision.sum(axis=1)
         if not self.is_common:
-            return paths.average * weight / (weight + best_strength(weight, weight * paths.average, 1.0)[0])
-        if self.link != "log":
-            return paths.average
+            strength, _ = best_strength(weight, weight * paths.average, 1.0)
+            return paths.centre + self.track.drifts * paths.average * weight / (weight + strength)
         # Future shocks are unknown, but a multiplicative mean must allow for their average effect.
-        return paths.average - np.log(np.average(np.exp(-paths.shock[0]), weights=self.track.precision[0]))
+        shocks = (
+            np.log(np.average(np.exp(-paths.shock[0]), weights=self.track.precision[0])) if self.link == "log" else 0
+        )
+        return paths.centre + paths.average - shocks
 
     @property
     def past(self) -> np.ndarray:

@@ -62,6 +62,10 @@ class Cells:
     def name(self) -> Hashable:
         return self.features[0] if len(self.bins) == 1 else " × ".join(map(str, self.features)) or "intercept"
 
+    @cached_property
+    def sort_key(self) -> list[Any]:
+        return sorted(bins.sort_key for bins in self.bins)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lookup"}
 

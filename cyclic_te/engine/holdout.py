@@ -30,7 +30,7 @@ class RowHash:
     @classmethod
     def of(cls, features: Sequence[Bins], seed: int, timed: bool = False) -> "RowHash":
         tables = []
-        for position, bins in enumerate(sorted(features, key=lambda one: str(one.name)), start=1):
+        for position, bins in enumerate(sorted(features, key=lambda one: one.sort_key), start=1):
             identity = np.arange(bins.size, dtype=np.uint64)
             if isinstance(bins, CategoryBins) and not bins.ordered:
                 identity[: bins.n_regular] = (bins.weight / bins.weight.sum()).astype(np.float32).view(np.uint32)

@@ -97,9 +97,8 @@ class GBDTE(Estimator):
             raise ValueError("Trees cannot hold a Column to one sign. Leave out sign=, or use the factor model.")
 
     def _train(self, training: Training, **options: Any) -> TreeModel:
-        # By name, so that the order of the columns cannot break a tie.
-        sketches = sorted(training.survey.features.items(), key=lambda item: str(item[0]))
-        bins = [self._learn_bins(name, sketch) for name, sketch in sketches]
+        bins = [self._learn_bins(name, sketch) for name, sketch in training.survey.features.items()]
+        bins.sort(key=lambda one: one.sort_key)  # the order and names of the columns must not break a tie
         directions = self._directions({one.name: one for one in bins})
         design = training.design([] if self._automatic else self.basis)
         settings = TreeSettings(self.learning_rate, self.max_depth, self.min_samples_leaf, self.l2_regularization)
