@@ -163,14 +163,17 @@ def test_a_quantile_model_keeps_its_own_quantile(table):
     ids=["by degrees of freedom", "by a holdout", "roughly, by the gains"],
 )
 def test_fitted_noise_does_not_narrow_the_intervals(model, tolerance):
-    rng = np.random.default_rng(7)
-    X = pd.DataFrame(rng.normal(size=(N, 6))).add_prefix("x")
-    item = rng.integers(0, 700 if isinstance(model, CyclicRegressor) else 10, N)
-    y = 2 * rng.normal(size=700)[item] + X["x0"].to_numpy() + rng.normal(size=N)
-    X["item"] = pd.Categorical(item)
-    model.fit(X[:3000], y[:3000])
-    assert coverage(model, X[:3000], y[:3000]).mean() > 0.84
-    assert coverage(model, X[3000:], y[3000:]).mean() == pytest.approx(0.8, abs=tolerance)
+    """Over four tables: a holdout of 450 rows leaves each one's coverage uncertain by about 2 points."""
+    covered = []
+    for rng in map(np.random.default_rng, range(7, 11)):
+        X = pd.DataFrame(rng.normal(size=(N, 6))).add_prefix("x")
+        item = rng.integers(0, 700 if isinstance(model, CyclicRegressor) else 10, N)
+        y = 2 * rng.normal(size=700)[item] + X["x0"].to_numpy() + rng.normal(size=N)
+        X["item"] = pd.Categorical(item)
+        covered.append(coverage(model.fit(X[:3000], y[:3000]), X, y))
+    training, new = (part.mean() for part in np.hsplit(np.array(covered), [3000]))
+    assert training > new + 0.03  # so there is fitted noise to allow for
+    assert new == pytest.approx(0.8, abs=tolerance)
 
 
 def test_a_new_category_is_as_uncertain_as_the_categories_differ():
