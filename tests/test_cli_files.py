@@ -151,6 +151,12 @@ def test_values_of_a_column(read_column, cells, options, values):
     assert [None if pd.isna(value) else value for value in read_column(cells, **options)] == values
 
 
+def test_serial_dates_are_pointed_out_and_can_be_read(read):
+    with pytest.warns(UserWarning, match="--date-format serial"):
+        assert read(with_dates("45293", "45322")).date.tolist() == [45293, 45322]
+    assert read(with_dates("45293", "45322"), date_format="serial").to_dict("list") == TABLE.to_dict("list")
+
+
 def test_another_column_settles_the_decimal_mark(read):
     assert read("a;b\n1.234;0,5\n", {})["a"].tolist() == [1234]
 

@@ -86,10 +86,7 @@ class CellReader:
         if texts.empty:
             return texts.astype(float)
         if expected in ("time", "date"):
-            is_date = expected == "date" or self.date_format or texts.str.fullmatch(dates.COMPACT_DATE).all()
-            if is_date or not column.is_numeric:
-                return dates.to_dates(texts, self.date_format)
-            return self._numbers(column)
+            return self._times(column, are_dates=expected == "date")
         if texts.str.lower().isin(["true", "false"]).all():
             return texts.str.lower() == "true"
         if expected == "number":
@@ -106,6 +103,16 @@ class CellReader:
             problem = f"is a number with the unit {unit!r}. Remove the unit, or give --categorical {texts.name!r}"
             raise StrayValue(texts.iloc[0], problem)
         return dates.to_dates(texts, None) if texts.str.fullmatch(dates.ISO_DATE).all() else column.texts
+
+    def _times(self, column: TextColumn, are_dates: bool) -> pd.Series:
+        if self.date_format == "serial":
+            return dates.from_serials(self._numbers(column))
+        texts = column.stated
+        if are_dates or self.date_format or texts.str.fullmatch(dates.COMPACT_DATE).all() or not column.is_numeric:
+            return dates.to_dates(texts, self.date_format)
+        times = self._numbers(column)
+        dates.warn_of_serials(times)
+        return times
 
     def _numbers(self, column: TextColumn, alternative: str = "") -> pd.Series:
         texts = column.stated

@@ -15,6 +15,8 @@ COMPACT_DATE = "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])"
 _SHORT_DATES = ("%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%d.%m.%y", "%d-%b-%y", "%b-%y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _PROBES = 20
+_SERIAL_ORIGIN = "1899-12-30"
+_LIKELY_SERIALS = (29_221, 54_789)  # 1980 to 2050
 
 
 class StrayValue(ValueError):
@@ -33,7 +35,7 @@ def to_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
     formats = [date_format] if date_format else ["ISO8601"] if is_iso.any() else _likely_formats(texts)
     readings = {spelling: _read(texts, spelling) for spelling in formats}
     if not readings:
-        problem = "is no known spelling of a date. Give --date-format, or save the column as dates such as 2024-01-31"
+        problem = "is no known spelling of a date. Give --date-format, such as %d/%m/%Y or, for day numbers, serial"
         raise StrayValue(texts.iloc[0], problem)
     best = max(readings, key=lambda spelling: readings[spelling].count())
     dates = readings[best]
@@ -49,6 +51,20 @@ def to_dates(texts: pd.Series, date_format: str | None) -> pd.Series:
                 f"no row settles the order. Give --date-format '{best}' or --date-format '{rival}'",
             )
     return dates
+
+
+def from_serials(days: pd.Series) -> pd.Series:
+    """Dates from the day numbers in which spreadsheets hold them."""
+    return pd.to_datetime(days, unit="D", origin=_SERIAL_ORIGIN).dt.round("s")
+
+
+def warn_of_serials(times: pd.Series) -> None:
+    if times.between(*_LIKELY_SERIALS).all():
+        warnings.warn(
+            f"Column {times.name!r} is read as plain numbers, so no weeks or years will be found in it. If "
+            f"{times.iloc[0]} is a spreadsheet's way to hold a date, give --date-format serial.",
+            stacklevel=1,
+        )
 
 
 def _likely_formats(texts: pd.Series) -> list[str]:

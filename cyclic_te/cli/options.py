@@ -57,7 +57,7 @@ Horizon = Annotated[
 Encoding = Annotated[str | None, _reading("Such as cp1252. By default UTF-8, or what a byte-order mark says.", "NAME")]
 Delimiter = Annotated[str | None, _reading("What separates columns: a character, or 'tab'. Detected.", "CHAR")]
 Decimal = Annotated[str | None, _reading("The decimal mark, '.' or ','. Detected unless ambiguous.", "CHAR")]
-DateFormat = Annotated[str | None, _reading("Such as %d/%m/%Y. Detected unless ambiguous.", "FORMAT")]
+DateFormat = Annotated[str | None, _reading("Such as %d/%m/%Y, or 'serial'. Detected unless ambiguous.", "FORMAT")]
 Missing = Annotated[list[str] | None, _reading("A text that means a missing value. Repeatable.", "TEXT")]
 
 
