@@ -21,6 +21,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import dask
 import dask.dataframe as dd
@@ -31,6 +32,7 @@ from distributed import wait
 from sklearn.metrics import mean_poisson_deviance
 
 from cyclic_te import CyclicRegressor, GBDTERegressor, datasets
+from cyclic_te.cyclic.monitor import Monitor
 from cyclic_te.engine.cluster import local_client
 from cyclic_te.engine.cluster_rows import traffic
 
@@ -139,11 +141,15 @@ class Run:
 
 
 def dask_fit(client, make, table):
-    model, marks = make(), []
-    if isinstance(model, CyclicRegressor):
-        model.set_params(callbacks=[lambda record: marks.append(astuple(traffic)[:3])])
+    model, marks, note = make(), [], Monitor.note
+
+    def note_traffic(*args):  # in place of a callback, which would make the fit descend once more
+        marks.append(astuple(traffic)[:3])
+        return note(*args)
+
     before, busy = np.array(astuple(traffic)), time.thread_time()
-    with peak_memory([os.getpid(), *client.run(os.getpid).values()]) as peaks:
+    pids = [os.getpid(), *client.run(os.getpid).values()]
+    with peak_memory(pids) as peaks, patch.object(Monitor, "note", note_traffic):
         seconds, _ = timed(fit, model, table)
     per_cycle = np.median(np.diff(marks, axis=0), axis=0) if len(marks) > 1 else None
     counts = (np.array(astuple(traffic)) - before).tolist()
@@ -165,6 +171,7 @@ def lightgbm_fit(client, folder):
         )
         return model.fit(table.drop(columns="sales"), table["sales"])
 
+    client.run(os.dup2, 2, 1)  # LightGBM logs its connections to standard output, which is for the Markdown
     return timed(train)[0]
 
 
@@ -248,7 +255,7 @@ def report_memory(folder, small, n_rows, table_bytes, limit):
             ["Peak resident memory of the workers", " and ".join(map(size, run.worker_peaks))],
             ["Peak resident memory of the client, with the scheduler", size(run.client_peak)],
             ["Time, from Parquet", f"{run.seconds:.0f} s"],
-            ["Terms, and cycles of the final descent", f"{len(run.model.terms_)}, {run.model.n_cycles_}"],
+            ["Terms, and cycles over all rows", f"{len(run.model.terms_)}, {run.model.n_cycles_}"],
             ["Per cycle: round trips, sent, received", f"{trips:.0f}, {size(sent)}, {size(received)}"],
             ["Whole fit: round trips, sent, received", f"{run.round_trips:,}, {size(run.sent)}, {size(run.received)}"],
             ["Workers lost", str(run.rebuilt)],

@@ -1,5 +1,6 @@
 """Fits on a real cluster of worker processes, against the same fits in this process."""
 
+import copy
 import gc
 import logging
 import os
@@ -194,6 +195,20 @@ def test_validation_rows_on_dask(client, sales):
     np.testing.assert_allclose(found.history_["validation_loss"], expected.history_["validation_loss"], rtol=1e-6)
 
 
+def test_an_update_on_dask(client, sales):
+    past, later = sales.iloc[:3000], sales.iloc[3000:]
+    model, table = CyclicRegressor(loss="poisson", time="date"), cut(later, 0, 500)
+    found = fit_locally(model, past)
+    expected = copy.deepcopy(found).update(later.drop(columns="y"), later["y"])
+    assert_same_model(found.update(table, table["y"]), expected, sales)
+
+
+def test_widths_and_quantiles(client, sales):
+    model, table = clone(STATIC).set_params(loss="negative_binomial"), cut(sales, 1000, 3000)
+    found = clone(model).fit(table, table["y"]).predict_quantiles(table, [0.1, 0.9]).compute()
+    np.testing.assert_array_equal(found, fit_locally(model, sales).predict_quantiles(sales, [0.1, 0.9]))
+
+
 def test_predictions_are_lazy_and_keep_the_index(client, sales):
     frame = sales.assign(y=np.where(sales["y"] > 3, "high", "low")).set_axis(sales.index * 2)
     model = fit_locally(CyclicClassifier(time="date", basis=[], interactions=0), frame)
@@ -261,7 +276,8 @@ def test_a_killed_worker_changes_nothing(client, sales, monkeypatch):
 
 def test_a_survivor_takes_over_when_no_worker_is_free(client, sales, monkeypatch):
     table, model = dd.from_pandas(sales, npartitions=5), CyclicRegressor(loss="poisson", time="date")
-    undisturbed = clone(model).fit(table, table["y"])
+    # With any callback the final descent starts afresh, so both fits need one.
+    undisturbed = clone(model).set_params(callbacks=[lambda record: False]).fit(table, table["y"])
     victim, before = min(client.run(os.getpid).values()), replace(traffic)
     monkeypatch.setattr(cluster_crew, "_REPLACEMENT_SECONDS", 0)
     model.set_params(callbacks=[lambda record: record["cycle"] == 1 and kill(victim)]).fit(table, table["y"])

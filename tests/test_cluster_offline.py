@@ -23,6 +23,7 @@ def test_a_fit_needs_a_client():
         CyclicRegressor().fit(table, table["y"])
 
 
+@pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.mark.parametrize("X", [FRAME[["x"]], FRAME[["x"]].to_numpy()], ids=["by name", "by position"])
 def test_a_prediction_does_not(X):
     model = CyclicRegressor().fit(X, FRAME["y"])
