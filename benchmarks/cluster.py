@@ -292,7 +292,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=10_000_000, help="for the comparison with a local fit")
     parser.add_argument("--large-rows", type=int, default=50_000_000, help="for the fit under a limit; 0 skips it")
-    parser.add_argument("--limit", type=float, default=0.6, help="each worker's memory, as a share of the table's")
+    parser.add_argument("--limit", type=float, default=0.49, help="each worker's memory, as a share of the table's")
     parser.add_argument("--lightgbm", action="store_true", help="time LightGBM too; it listens on all interfaces")
     options = parser.parse_args()
     print("## Measured figures\n")
