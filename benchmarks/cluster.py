@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import astuple, dataclass
 from multiprocessing import get_context
 from pathlib import Path
@@ -172,7 +172,8 @@ def lightgbm_fit(client, folder):
         return model.fit(table.drop(columns="sales"), table["sales"])
 
     client.run(os.dup2, 2, 1)  # LightGBM logs its connections to standard output, which is for the Markdown
-    return timed(train)[0]
+    with redirect_stdout(sys.stderr):
+        return timed(train)[0]
 
 
 class Echo:
