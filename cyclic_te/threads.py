@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -27,6 +28,15 @@ def _pool() -> ThreadPoolExecutor:
 def _permitted_cores() -> int:
     # joblib knows of container quotas, and sets NUMBA_NUM_THREADS in its workers.
     return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def keep_memory_warm() -> None:
+    """Make glibc reuse the row passes' temporary arrays, where it would map and fault in fresh pages for each.
+
+    It raises its thresholds to the largest block that has been freed, up to 32 MB (see mallopt(3)). These pages
+    are never touched, so this costs nothing elsewhere.
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def thread_count(n_jobs: int | None, n_rows: int) -> int:
@@ -98,3 +108,4 @@ def _forget_parent() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parent)
+keep_memory_warm()

@@ -1,5 +1,7 @@
 """Updates, freezing and scorecards."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,7 @@ FEATURES = ["item", "department", "store", "price", "promotion", "weekday", "mon
 
 @pytest.fixture(scope="module")
 def sales():
-    return datasets.make_retail(40_000, n_items=20, n_stores=5)
+    return datasets.make_retail(40_000, n_items=20, n_stores=5, n_days=1190)
 
 
 @pytest.mark.parametrize(
@@ -37,10 +39,15 @@ def test_conjugate_updates_equal_one_fit_on_everything(model):
     assert model.factors("g").rows.sum() == 600
 
 
-@pytest.mark.parametrize("first_months", [1, 18])
 @pytest.mark.parametrize(
-    "settings",
-    [{}, {"time": "date", "basis": [Trend()]}, {"time": "date"}, {"time": "date", "basis": [], "half_life": "120D"}],
+    ("settings", "first_months"),
+    [
+        *product(
+            [{}, {"time": "date", "basis": [Trend()]}, {"time": "date", "basis": [], "half_life": "120D"}], [1, 18]
+        ),
+        # Automatic drift needs each season twice in the first fit: an update cannot re-read the old rows.
+        ({"time": "date"}, 24),
+    ],
 )
 def test_twelve_updates_are_as_good_as_a_refit(sales, settings, first_months):
     month = (sales.date.dt.year - 2022) * 12 + sales.date.dt.month - 1

@@ -16,6 +16,7 @@ from ..engine import passes
 from ..engine.passes import Piece, Totals
 from ..engine.rows import Rows
 from ..losses import Loss
+from .coupling import couple
 from .memory import Remembered
 from .nesting import link_nested
 from .solver import Round, TermFit
@@ -63,6 +64,7 @@ class Descent:
     def run(self) -> "Descent":
         schedule, terms = self.schedule, self.terms
         roots, self.nesting = link_nested(self.rows, terms, self.remembered.nesting if self.remembered else None)
+        units = [*roots] if self.remembered or schedule.signed else couple(self.rows, roots)
         cold = not any(term.weights.any() for term in terms)
         # Negative weights, held signs and remembered rows all put the solution off this objective's minimum.
         signs = any(column.sign for term in terms for column in term.design.data)
@@ -80,7 +82,7 @@ class Descent:
             now = Round(self.loss.link, self.dispersion, rate, learning, self.cycles < _CHOOSING_CYCLES)
             for term in terms:
                 term.previous = term.coefficients
-            self._cycle(roots, now, first=cold and self.cycles == 0)
+            self._cycle(units, now, first=cold and self.cycles == 0)
             self.cycles += 1
 
             gain = sum(term.cycle_gain() for term in terms) / rate**2
@@ -91,7 +93,11 @@ class Descent:
             self.totals = totals = self._advance(
                 ceiling, learning, mix=guarded and not self.converged and not (now.choose and now.learn)
             )
-            objective = (totals.loss + self._penalty("coefficients")) / totals.weight
+            objective = self._reached / totals.weight
+            if self._accepted and schedule.tol > 1e-10 and self.cycles > 2 and rate == 1:
+                # Terms that only trade weight make large steps that gain nothing.
+                change = min(change, (ceiling - self._reached) / self.dispersion / totals.weight)
+                self.converged = change <= schedule.tol
             record = {"loss": totals.loss / totals.weight, "objective": objective, "change": change}
             if schedule.watch and schedule.watch(self, record):
                 self.converged = True
@@ -112,11 +118,11 @@ class Descent:
     def _penalty(self, coefficients: str) -> float:
         return sum(float(term.penalty.evaluate(getattr(term, coefficients))[0].sum()) for term in self.terms)
 
-    def _cycle(self, roots: Sequence[TermFit], now: Round, first: bool) -> None:
+    def _cycle(self, units: Sequence[Any], now: Round, first: bool) -> None:
         # The first steps are large, and a curvature held through all of them would be far off.
         exact = not self.schedule.aggregate or (first and now.link != "identity")
         step: Piece | None = None
-        for term in roots:
+        for term in units:
             for _ in range(8):
                 layout = term.cells.key, term.design, term.cells.size
                 sums = self.rows.sum(passes.cell_sums, *layout, step, self.loss if exact else None)
@@ -126,31 +132,34 @@ class Descent:
                 if self.schedule.signed:
                     term.drop_invalid(g, h, now.link)
                 if first and now.link == "log":
-                    _use_secant(g, h)
-                step = term.piece(term.update(g, h, now))
+                    h *= term.secant(g, h)[:, None, None]
+                step = Piece(term.cells.key, term.design, term.update(g, h, now))
                 if self.schedule.aggregate or np.abs(step.weights).max() < 1e-3:
                     break
 
     def _advance(self, ceiling: float, tune: bool, mix: bool) -> Totals:
         """Move to the mixed point, or else to the cycle's end, or else part of the way there."""
-        ends = [term.coefficients for term in self.terms]
+        ends, self._accepted = [term.coefficients for term in self.terms], True
         if not mix:
             self._tries.clear()
         elif self._mix():
-            totals = self.refresh(tune)
-            if totals.loss + self._penalty("coefficients") <= ceiling:
+            if self._reaches(totals := self.refresh(tune), ceiling):
                 return totals
             del self._tries[:-1]
             for term, end in zip(self.terms, ends, strict=True):
                 term.set_coefficients(end)
         for _ in range(30):
-            totals = self.refresh(tune)
-            if totals.loss + self._penalty("coefficients") <= ceiling and np.isfinite(totals.squared_gradient):
+            if self._reaches(totals := self.refresh(tune), ceiling):
                 break
+            self._accepted = False
             self._tries.clear()
             for term in self.terms:
                 term.set_coefficients((term.previous + term.coefficients) / 2)
         return totals
+
+    def _reaches(self, totals: Totals, ceiling: float) -> bool:
+        self._reached = totals.loss + self._penalty("coefficients")
+        return self._reached <= ceiling and np.isfinite(totals.squared_gradient)
 
     def _mix(self) -> bool:
         """Anderson mixing: go to the blend of recent cycles' ends whose blended steps are least."""
@@ -171,10 +180,3 @@ class Descent:
             part, mixed = mixed[: term.coefficients.size], mixed[term.coefficients.size :]
             term.set_coefficients(part.reshape(term.coefficients.shape))
         return True
-
-
-def _use_secant(g: np.ndarray, h: np.ndarray) -> None:
-    """Scale each cell's curvature so that Newton's step is log(observed / expected), the exact multiplicative one."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        excess = np.maximum(-g[:, 0] / h[:, 0, 0], -0.95)
-        h *= np.nan_to_num(excess / np.log1p(excess), nan=1.0)[:, None, None]

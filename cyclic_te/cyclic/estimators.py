@@ -226,7 +226,7 @@ class Cyclic(Estimator):
         terms += [builder.term(term) for term in specified]
         own_bins = [bins for term in terms for bins in term.cells.bins if not builder.is_derived(bins)]
         bins = [*builder.bins.values(), *own_bins]
-        rows = training.rows(bins, 65_536)
+        rows = training.rows(bins, 131_072)
 
         interactions = self.interactions
         if interactions == "auto":

@@ -53,6 +53,11 @@ class Factor:
             drift.values[(codes == bins.missing) & self.neutral_missing] = 0.0
         self.curves = [curves for curves in self.curves if curves.period] + [drift] * bool(drift.values.any())
 
+    def add_season(self, season: Curves) -> None:
+        alike = [one for one in self.curves if one.period == season.period]
+        values = season.values + sum(one.at(season.knots) for one in alike)
+        self.curves = [Curves(season.knots, values, season.period), *(one for one in self.curves if one not in alike)]
+
     def at(self, time: np.ndarray, cells: np.ndarray | None = None, column: int = -1) -> np.ndarray:
         """An array of shape (cells, times): the term's value, or else its slope in data column `column`.
 

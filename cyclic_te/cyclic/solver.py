@@ -77,6 +77,8 @@ class TermFit:
         self.previous = self.coefficients
         self.weights = np.zeros((self.cells.size, self.design.size))
         self.degrees = 0.0
+        self.partners: dict[TermFit, tuple[float, Cells | None]] = {}  # how far each determines this term's feature
+        self.beside: Any = None  # during an update, the `Coupled` whose other term is integrated out
         self.posterior = (np.zeros((*self.coefficients.shape, self.coefficients.shape[1])),) * 2
         self._round: Round | None = None
 
@@ -129,7 +131,12 @@ class TermFit:
             products = by_group @ (shape.functions[:, :, None] * shape.functions[:, None, :]).reshape(grid, m * m)
         else:
             products = (by_group[:, None, :] * shape.functions.T) @ shape.functions
-        return products.reshape(-1, k, k, m, m).transpose(0, 1, 3, 2, 4).reshape(-1, k * m, k * m)
+        precision = products.reshape(-1, k, k, m, m).transpose(0, 1, 3, 2, 4).reshape(-1, k * m, k * m)
+        return precision - self.beside.explained(shape.functions) if self.beside else precision
+
+    def _caused(self, h: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The gradient that these weights cause in each cell."""
+        return times(h, weights) - self.beside.relieved(weights) if self.beside else times(h, weights)
 
     def update(self, g: np.ndarray, h: np.ndarray, now: Round) -> np.ndarray:
         """Move this term and those it is nested in. Returns the change of each cell's total weights."""
@@ -140,7 +147,7 @@ class TermFit:
             if now.learn and self.penalty.learned and len(self.live):
                 precision = self.learn(g, h, now)
         if self.weights is not before:  # a new shape
-            g = g + times(h, self.weights - before)
+            g = g + self._caused(h, self.weights - before)
         if precision is None:
             precision = self.precision(h, self.shape)
         _, pull, stiffness = self.penalty.evaluate(self.coefficients)
@@ -182,6 +189,13 @@ class TermFit:
             step += inverse[:, :, common] @ (strength * mean)
         return step
 
+    @staticmethod
+    def secant(g: np.ndarray, h: np.ndarray) -> np.ndarray:
+        """The factor on each cell's curvature that makes Newton's step log(observed / expected), the exact one."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            excess = np.maximum(-g[:, 0] / h[:, 0, 0], -0.95)
+            return np.nan_to_num(excess / np.log1p(excess), nan=1.0)
+
     def drop_invalid(self, g: np.ndarray, h: np.ndarray, link: str) -> None:
         """Under negative weights a cell may have no valid posterior. Without its sums, it falls back on its prior."""
         invalid = (self.weight <= 0) | (h[:, 0, 0] <= 0)
@@ -216,7 +230,7 @@ class TermFit:
 
     def learn(self, g: np.ndarray, h: np.ndarray, now: Round) -> np.ndarray:
         """Learn the strengths, and perhaps change to a likelier shape. Returns the precision in that shape."""
-        score, dispersion = times(h, self.weights) - g, now.dispersion * self.inflation
+        score, dispersion = self._caused(h, self.weights) - g, now.dispersion * self.inflation
         rivals = self.rivals if now.choose else [(self.shape, self.penalty)]
         systems = [(self.precision(h, shape), self.gradient(score, shape)) for shape, _ in rivals]
         evidence = []
@@ -233,7 +247,7 @@ class TermFit:
     def adopt(self, weights: np.ndarray, h: np.ndarray) -> None:
         """Take the coefficients that come nearest to these weights."""
         inverse, _ = invert(self.precision(h, self.shape) + 1e-6 * np.diag(self.penalty.strength))
-        self.previous = times(inverse, self.gradient(times(h, weights), self.shape))
+        self.previous = times(inverse, self.gradient(self._caused(h, weights), self.shape))
         self.set_coefficients(self.previous)
 
     def _update_parents(

@@ -31,7 +31,7 @@ class Factors:
 
     def fit(self) -> None:
         has_intercept = any(not term.cells.bins for term in self.terms)
-        constant, self.loss = passes.fit_constant(self.rows, self.loss, 1)
+        constant, self.loss = passes.fit_constant(self.rows, self.loss, 0)
         self.constant = constant * has_intercept
         if any(term.first for term in self.terms):
             leading = [term for term in self.terms if term.first or not term.cells.bins]

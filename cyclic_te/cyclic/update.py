@@ -156,6 +156,8 @@ def _extend_drift(
         extended, curves = extension.extend(earlier, grouping, track if grouping else extension.level)
         factor.set_drift(curves)
         courses.append(extended)
+    if extension.season:
+        model.intercept.add_season(extension.season)
     model.drift = replace(model.drift, courses=courses)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.time import TimeAxis
+from ..data.time import TimeAxis, TimeKind
 from ..engine import passes
 from ..engine.curves import Curves
 from ..engine.evidence import best_strength
@@ -25,7 +25,9 @@ _CLOCK_SHARE = 0.5001
 
 def clock_share(table: np.ndarray) -> float:
     """How much of which cell a row is in its time explains, from a (cells, times) table of weights."""
-    table = np.abs(table)
+    table = np.abs(table) / (np.abs(table).max() or 1.0)
+    if not table.any():
+        return 1.0
     by_time = table.sum(axis=0)
     impurity = 1 - ((table.sum(axis=1) / table.sum()) ** 2).sum()
     remaining = 1 - ((table**2).sum(axis=0) / np.where(by_time > 0, by_time, 1.0)).sum() / table.sum()
@@ -61,8 +63,12 @@ class Calendar:
             shares[name] = max((clock_share(table) - chance) / (1 - chance), 0.0)
         clocks = [name for name, share in shares.items() if share > _CLOCK_SHARE]
         mixes = [tables[name][tables[name].any(axis=1)] / (tables[name].sum(axis=0) + 1e-300) for name in clocks]
-        visible = (_HARMONICS * timeline.width < YEAR / 3) & (axis.kind != "number")
-        return cls(shares, clocks, [mix for mix in mixes if len(mix) > 1], _HARMONICS[visible])
+        return cls(shares, clocks, [mix for mix in mixes if len(mix) > 1], cls.plain(axis.kind, timeline).harmonics)
+
+    @classmethod
+    def plain(cls, kind: TimeKind, timeline: Timeline) -> "Calendar":
+        """The time of year alone."""
+        return cls({}, [], [], _HARMONICS[(_HARMONICS * timeline.width < YEAR / 3) & (kind != "number")])
 
     def _waves(self, time: np.ndarray) -> np.ndarray:
         angles = np.outer(self.harmonics, 2 * np.pi / YEAR * time)

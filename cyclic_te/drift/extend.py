@@ -7,7 +7,7 @@ import numpy as np
 from ..data.sketch import NumberSketch
 from ..engine.curves import Curves
 from ..engine.rows import Rows
-from .calendar import LEVEL_EVIDENCE
+from .calendar import Calendar
 from .fit import GROUPING_EVIDENCE, fit_track
 from .record import Course, DriftRecord
 from .residuals import Residuals
@@ -22,12 +22,14 @@ class Extension:
         timeline = record.timeline.moved_to(float(times.low[0]), float(times.high[-1]))
         timeline.assign(rows)
         self.residuals, self.fade, self.record = Residuals(rows, timeline), fade, record
+        self.calendar = Calendar.plain(times.time_kind, timeline)
+        self.season: Curves | None = None  # what the longer history adds to the yearly season
 
     def anticipate(self) -> Curves:
         """The common level with the new periods, before anything else has moved."""
         common = self.record.courses[0]
         extended, curves = self.extend(common, None, common.track)
-        self.level = extended.track
+        self.level, self.season = extended.track, None
         return curves
 
     def extend(self, course: Course, grouping: Grouping | None, held: Track) -> tuple[Course, Curves]:
@@ -42,10 +44,15 @@ class Extension:
             np.hstack([self.fade * old.precision, precision]),
             2 * (MOST_SLICES if grouping is COMMON else MOST_PERIODS),
         )
-        track = fit_track(*joined, LEVEL_EVIDENCE if grouping is COMMON else GROUPING_EVIDENCE)
+        if grouping is COMMON:
+            track, self.season = self.calendar.separate(np.empty(0), joined[0], joined[1][0], joined[2][0], False)
+        else:
+            track = fit_track(*joined, GROUPING_EVIDENCE)
         outlook = Outlook(grouping, track, link, course.shifts)
         seen = Curves(track.time, outlook.past + outlook.paths.shock).at(time)
         residuals.move(grouping, seen - forecast)
+        if grouping is COMMON and self.season:
+            residuals.add(self.season)
         return replace(course, track=track), outlook.curves()
 
 

@@ -82,8 +82,8 @@ class Outlook:
         if not self.track.drifts:
             paths.lasting[:] = 0.0
         elif self.link == "log":  # drift that reverts must return to the mean, not to the mean of the logarithms
-            usual = (precision * np.exp(-np.clip(paths.lasting + paths.swing, -30, 30))).sum(axis=1)
-            paths.centre = np.log((precision.sum(axis=1) + 1e-300) / (usual + 1e-300))
+            seen, factors = precision > 0, np.exp(np.clip(paths.lasting + paths.swing, -30, 30))
+            paths.centre = np.log(((seen * factors).sum(axis=1) + 1e-300) / (seen.sum(axis=1) + 1e-300))
             paths.lasting -= paths.centre[:, None]
         return paths
 

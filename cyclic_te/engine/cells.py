@@ -118,9 +118,10 @@ class Cells:
         if len(self.grouping) > 1:
             sizes = self._sizes
             limits.require_at_most(prod(sizes), 2**62, f"The number of possible cells of {name}", "Use fewer features.")
-            keys = rows.reduce(np.union1d, _occurring, [(bins.key, bins.size) for bins in self.grouping])
+            keys = rows.reduce(_union, _occurring, [(bins.key, bins.size) for bins in self.grouping])
+            keys = np.flatnonzero(keys) if keys.dtype == bool else keys
             if len(self.combinations):
-                keys = np.union1d(keys, _combine(list(self.combinations.T), self._sizes))
+                keys = _union(keys, _combine(list(self.combinations.T), self._sizes))
             cells = replace(self, combinations=np.column_stack(np.unravel_index(keys, sizes)).astype(np.uint32))
         limits.require_at_most(cells.size, limits.MAX_CELLS, f"The number of cells of {name}", "Use fewer bins.")
         if len(self.bins) > 1:
@@ -137,10 +138,18 @@ def _combine(codes: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
 
 
 def _occurring(block: Block, axes: Sequence[tuple[Hashable, int]]) -> np.ndarray:
+    """A flag for each possible combination if they are few, else the sorted ones that occur."""
     sizes = [size for _, size in axes]
     keys = _combine([block.codes[key] for key, _ in axes], sizes)
-    if prod(sizes) > 16 * block.size:
+    if prod(sizes) > _DIRECT_LOOKUP:
         return np.sort(pd.unique(keys))
     seen = np.zeros(prod(sizes), bool)
     seen[keys] = True
-    return np.flatnonzero(seen)
+    return seen
+
+
+def _union(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if left.dtype == bool:
+        return left | right
+    keys = np.sort(np.concatenate([left, right]), kind="stable")  # merges the two sorted runs
+    return keys[np.diff(keys, prepend=-1) > 0]

@@ -32,25 +32,46 @@ def move_gradient(
         g[row] += h[row] * _piece(step, codes[row], basis, row, len(width))
 
 
+@inlined
+def _accumulate(out: np.ndarray, cell: int, g: float, h: float, basis: np.ndarray, row: int, k: int) -> None:
+    out[cell, 0] += g
+    out[cell, k] += h
+    lane = k + k
+    for a in range(1, k):
+        value = basis[row, a - 1]
+        weighted = h * value
+        out[cell, a] += g * value
+        out[cell, k + a] += weighted
+        for b in range(a, k):
+            out[cell, lane] += weighted * basis[row, b - 1]
+            lane += 1
+
+
 @kernel
 def cell_sums(
     g: np.ndarray, h: np.ndarray, codes: np.ndarray, basis: np.ndarray, width: tuple, out: np.ndarray
 ) -> None:
     """Add each row's `g·φ`, then the upper triangle of `h·φφᵀ` row by row, to its cell's line of `out`."""
-    k = len(width)
     for row in range(len(g)):
-        cell, gradient, curvature = codes[row], g[row], h[row]
-        out[cell, 0] += gradient
-        out[cell, k] += curvature
-        lane = k + k
-        for a in range(1, k):
-            value = basis[row, a - 1]
-            weighted = curvature * value
-            out[cell, a] += gradient * value
-            out[cell, k + a] += weighted
-            for b in range(a, k):
-                out[cell, lane] += weighted * basis[row, b - 1]
-                lane += 1
+        _accumulate(out, codes[row], g[row], h[row], basis, row, len(width))
+
+
+@kernel
+def move_and_sum(
+    g: np.ndarray,
+    h: np.ndarray,
+    moved: np.ndarray,
+    step: np.ndarray,
+    codes: np.ndarray,
+    basis: np.ndarray,
+    width: tuple,
+    out: np.ndarray,
+) -> None:
+    """`move_gradient` for one piece, then `cell_sums` for another on the same basis, in one pass."""
+    for row in range(len(g)):
+        curvature = h[row]
+        g[row] = gradient = g[row] + curvature * _piece(step, moved[row], basis, row, len(width))
+        _accumulate(out, codes[row], gradient, curvature, basis, row, len(width))
 
 
 @kernel

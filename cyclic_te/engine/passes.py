@@ -94,12 +94,16 @@ def cell_sums(
     reweighted: bool = False,
 ) -> np.ndarray:
     """Packed sums per cell, after a `move` by `step`. `reweighted` applies the row weights a second time."""
+    k = design.size
+    codes, out = codes_of(block, cells), np.zeros((n_cells, k + k * (k + 1) // 2))
+    if step is not None and loss is None and step.design.key == design.key:
+        moved = codes_of(block, step.cells), step.weights
+        kernels.move_and_sum(block.work["g"], block.work["h"], *moved, codes, design.values(block), (0,) * k, out)
+        return out
     if step is not None:
         move(block, step, loss)
-    k = design.size
     g, h = (block.work[name] * block.weight if reweighted else block.work[name] for name in "gh")
-    out = np.zeros((n_cells, k + k * (k + 1) // 2))
-    kernels.cell_sums(g, h, codes_of(block, cells), design.values(block), (0,) * k, out)
+    kernels.cell_sums(g, h, codes, design.values(block), (0,) * k, out)
     return out
 
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..compiled import kernel
 from ..engine.design import Design
 from ..engine.rows import Block
 
-_BATCH = 64
+_BATCH = 32
 
 
 @dataclass
@@ -26,14 +27,18 @@ class Layout:
     keys: Sequence[Hashable]
     offsets: np.ndarray
 
+    def columns(self, block: Block) -> np.ndarray:
+        """The block's codes with each feature's together."""
+        if "columns" not in block.work:
+            narrow = np.diff(self.offsets).max(initial=0) <= 256
+            codes = [block.codes[key] for key in self.keys] or [np.zeros(block.size)]
+            block.work["columns"] = np.array(codes, np.uint8 if narrow else np.uint16)
+        return block.work["columns"]
+
     def matrix(self, block: Block) -> np.ndarray:
         """The block's codes with each row's together."""
         if "matrix" not in block.work:
-            narrow = np.diff(self.offsets).max(initial=0) <= 256
-            matrix = np.zeros((block.size, max(len(self.keys), 1)), np.uint8 if narrow else np.uint16)
-            for position, key in enumerate(self.keys):
-                matrix[:, position] = block.codes[key]
-            block.work["matrix"] = matrix
+            block.work["matrix"] = np.ascontiguousarray(self.columns(block).T)
         return block.work["matrix"]
 
 
@@ -55,7 +60,7 @@ def split_nodes(block: Block, layout: Layout, nodes: np.ndarray, features: np.nd
     """Add two children for each node. `right[i, code]` is 1 for the codes that go to the second."""
     spans = block.work["spans"]
     children = np.empty((2 * len(nodes), 2), spans.dtype)
-    _partition(block.work["order"], block.work["spare"], layout.matrix(block), spans[nodes], features, right, children)
+    _partition(block.work["order"], block.work["spare"], layout.columns(block), spans[nodes], features, right, children)
     block.work["spans"] = np.concatenate([spans, children])
 
 
@@ -84,23 +89,39 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
 
 
 @intrinsic
-def _add_lanes(typing_context: Any, target: Any, line: Any, source: Any, row: Any, lanes: Any) -> Any:
-    """`target[line] += source[row]` as one vector addition, which LLVM does not find on its own."""
+def _add_row(typing_context: Any, histogram: Any, offsets: Any, codes: Any, sums: Any, lanes: Any) -> Any:
+    """`histogram[offsets[f] + codes[f]] += sums` for each feature f, each as one vector addition.
+
+    LLVM does not find that on its own.
+    """
     vector = ir.VectorType(ir.DoubleType(), lanes.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def pointer(array: int, index: int) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, args[array]).data
-            start = builder.mul(args[index], ir.Constant(args[index].type, lanes.count))
-            return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+        bins, starts, row, source = (context.make_array(signature.args[i])(context, builder, args[i]) for i in range(4))
+        addend = builder.load(builder.bitcast(source.data, vector.as_pointer()), align=8, typ=vector)
+        with cgutils.for_range(builder, row.nitems) as loop:
+            start, code = (builder.load(builder.gep(array.data, [loop.index])) for array in (starts, row))
+            place = builder.mul(builder.add(start, builder.zext(code, start.type)), start.type(lanes.count))
+            target = builder.bitcast(builder.gep(bins.data, [place]), vector.as_pointer())
+            builder.store(builder.fadd(builder.load(target, align=8, typ=vector), addend), target, align=8)
 
-        destination = pointer(0, 1)
-        total = builder.fadd(
-            builder.load(destination, align=8, typ=vector), builder.load(pointer(2, 3), align=8, typ=vector)
+    return types.void(histogram, offsets, codes, sums, lanes), generate
+
+
+@intrinsic
+def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+    """Ask for the memory at a position of the flattened array, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address, word = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [address, word(0), word(3), word(1)],
         )
-        builder.store(total, destination, align=8)
 
-    return types.void(target, types.int64, source, types.int64, lanes), generate
+    return types.void(array, types.int64), generate
 
 
 @kernel
@@ -126,7 +147,7 @@ def _accumulate(
             flat[i] = 0.0
         for start in range(spans[node, 0], spans[node, 1], _BATCH):
             rows = order[start : min(start + _BATCH, spans[node, 1])]
-            # Gathering a batch first lets its cache misses overlap.
+            # A batch's lanes are ready before any is added, and the next batch is fetched meanwhile.
             for i in range(len(rows)):
                 row = rows[i]
                 gradient, curvature = g[row], h[row]
@@ -140,16 +161,19 @@ def _accumulate(
                         lane += 1
                 batch[i, len(lanes) - 1] = size[row] if len(size) else 1.0
             for i in range(len(rows)):
-                row = rows[i]
-                for feature in range(n_features):
-                    _add_lanes(histogram, offsets[feature] + matrix[row, feature], batch, i, lanes)  # type: ignore[call-arg]
+                row, ahead = rows[i], np.int64(order[min(start + i + _BATCH, len(order) - 1)])
+                _prefetch(matrix, ahead * n_features)  # type: ignore[call-arg]
+                _prefetch(g, ahead)  # type: ignore[call-arg]
+                _prefetch(h, ahead)  # type: ignore[call-arg]
+                _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
+                _add_row(histogram, offsets, matrix[row], batch[i], lanes)  # type: ignore[call-arg]
 
 
 @kernel
 def _partition(
     order: np.ndarray,
     spare: np.ndarray,
-    matrix: np.ndarray,
+    columns: np.ndarray,
     spans: np.ndarray,
     features: np.ndarray,
     right: np.ndarray,
@@ -157,11 +181,11 @@ def _partition(
 ) -> None:
     for node in range(len(spans)):
         start, stop = spans[node, 0], spans[node, 1]
-        rows, feature, table = order[start:stop], np.uint64(features[node]), right[node]
+        rows, codes, table = order[start:stop], columns[features[node]], right[node]
         n_left, n_right = np.uint64(0), np.uint64(0)
         for i in range(len(rows)):
             row = rows[i]
-            side = np.uint64(table[matrix[row, feature]])
+            side = np.uint64(table[codes[row]])
             rows[n_left], spare[n_right] = row, row  # written to both sides, and kept by one: no branch
             n_left += np.uint64(1) - side
             n_right += side
