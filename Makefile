@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/cyclic-te demo
@@ -14,6 +14,9 @@ test: $(VENV)/.installed-test
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/mypy --package cyclic_te
+
+docs: $(VENV)/.installed-test
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

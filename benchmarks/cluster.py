@@ -143,7 +143,7 @@ class Run:
 def dask_fit(client, make, table):
     model, marks, note = make(), [], Monitor.note
 
-    def note_traffic(*args):  # in place of a callback, which would make the fit descend once more
+    def note_traffic(*args):
         marks.append(astuple(traffic)[:3])
         return note(*args)
 

@@ -91,7 +91,7 @@ class Estimator(Configurable):
         self._check_parameters()
         loss = self._loss()
         with self._source(X, y, sample_weight) as source, serial_blas(), self._progress() as progress:
-            request = self._request(source.names)
+            request = self._request(source)
             survey = self._survey(source, request)
             training = self._training(source, request, survey, loss, progress)
             model = self._train(training, **options)
@@ -211,7 +211,8 @@ class Estimator(Configurable):
             table.require(self.time, "time column")
         return LocalSource(table, y, sample_weight, self.n_jobs)
 
-    def _request(self, names: Sequence[Hashable]) -> Request:
+    def _request(self, source: Source) -> Request:
+        names = source.names
         columns = [part.name for basis in self._bases() for part in basis if isinstance(part, Column)]
         roles = {
             "time column": [self.time],
@@ -219,7 +220,7 @@ class Estimator(Configurable):
             "prior_prediction column": [self.prior_prediction],
             "basis column": columns,
         }
-        taken = {name for role in roles.values() for name in role}
+        taken = {name for role in roles.values() for name in role} | {source.target}
         features = [name for name in names if name not in taken] if self.features is None else as_list(self.features)
         roles |= {"feature": features, "categorical column": as_list(self.categorical)}
         known = dict.fromkeys(names)

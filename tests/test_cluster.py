@@ -276,8 +276,7 @@ def test_a_killed_worker_changes_nothing(client, sales, monkeypatch):
 
 def test_a_survivor_takes_over_when_no_worker_is_free(client, sales, monkeypatch):
     table, model = dd.from_pandas(sales, npartitions=5), CyclicRegressor(loss="poisson", time="date")
-    # With any callback the final descent starts afresh, so both fits need one.
-    undisturbed = clone(model).set_params(callbacks=[lambda record: False]).fit(table, table["y"])
+    undisturbed = clone(model).fit(table, table["y"])
     victim, before = min(client.run(os.getpid).values()), replace(traffic)
     monkeypatch.setattr(cluster_crew, "_REPLACEMENT_SECONDS", 0)
     model.set_params(callbacks=[lambda record: record["cycle"] == 1 and kill(victim)]).fit(table, table["y"])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from cyclic_te import CyclicClassifier, CyclicRegressor, GBDTERegressor, Term, datasets
@@ -69,6 +70,22 @@ def test_callbacks_see_each_cycle_and_can_stop(sales, time):
     model.set_params(callbacks=[seen.append, lambda record: record["cycle"] == 3]).fit(sales, sales.sales)
     assert [record["cycle"] for record in seen] == [1, 2, 3]
     assert model.history_.to_dict("records") == seen
+
+
+def test_a_callback_that_only_watches_changes_nothing(sales):
+    plain = CyclicRegressor(loss="poisson", features=["item", "store", "price"], time="date")
+    watched = clone(plain).set_params(callbacks=[lambda record: None])
+    np.testing.assert_array_equal(*(model.fit(sales, sales.sales).predict(sales) for model in (plain, watched)))
+
+
+def test_a_price_that_the_item_nearly_determines_converges_quickly_to_its_true_effect():
+    rng, n = np.random.default_rng(0), 40_000
+    X, usual = pd.DataFrame({"item": rng.integers(200, size=n)}), rng.normal(0, 0.5, 200)
+    X["price"] = np.exp(usual[X.item] + rng.normal(0, 0.08, n))
+    y = rng.poisson(np.exp(2 + rng.normal(1.5 * usual, 0.5)[X.item] - 1.5 * np.log(X.price)))
+    model = CyclicRegressor(loss="poisson", categorical=["item"], interactions=0).fit(X, y)
+    assert np.polyfit(np.log(X.price), model.explain(X).price, 1)[0] == pytest.approx(-1.5, abs=0.1)
+    assert model.n_cycles_ <= 8
 
 
 def test_validation_keeps_the_best_cycle():

@@ -274,12 +274,12 @@ def test_a_numeric_column_that_changes_its_nature_is_refused(values, message):
         clean(CyclicRegressor)[0].predict(X.assign(price=values))
 
 
-def test_a_target_left_among_the_features_is_pointed_out():
+@pytest.mark.parametrize("kind", [CyclicRegressor, GBDTERegressor])
+def test_a_target_left_in_the_table_is_no_feature(kind):
     leaky = X.assign(sales=Y)
-    with pytest.warns(UserWarning, match="target 'sales' is also a feature"):
-        quick(CyclicRegressor).fit(leaky, leaky["sales"])
-    quick(CyclicRegressor).fit(leaky, leaky["sales"] + 1)
-    quick(CyclicRegressor, features=["price"]).fit(leaky, leaky["sales"])
+    np.testing.assert_array_equal(quick(kind).fit(leaky, leaky["sales"]).predict(X), quick(kind).fit(X, Y).predict(X))
+    assert "sales" in quick(kind).fit(leaky, leaky["sales"] + 1).explain(leaky)
+    assert "sales" in quick(kind, features=["sales"]).fit(leaky, leaky["sales"]).explain(leaky)
 
 
 @every_estimator

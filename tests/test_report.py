@@ -100,6 +100,11 @@ def test_a_binary_comparison_with_weights_rolling_splits_and_no_own_model(table)
     assert "AUC by period" in pictures(page) and "in the gap" in page and 'id="terms"' not in page
 
 
+def test_a_static_factor_model_can_lead_the_page(table):
+    result = compare(table, TARGET, "date", skip=["Cyclic", "GBDTE", "GBDTE (static)", "GLM", "HistGradientBoosting"])
+    assert "Cyclic (static)" in words(comparison_page(result))
+
+
 def test_a_single_period_has_no_charts_by_period(table):
     skip = ["Cyclic", "GBDTE", "GBDTE (static)", "GLM", "HistGradientBoosting"]
     page = comparison_page(compare(table.assign(date=table["date"].dt.year), TARGET, "date", skip=skip))

@@ -1,7 +1,7 @@
 """The factor model's estimators."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import replace
@@ -16,6 +16,7 @@ from ..classifier import Classifier
 from ..data.survey import Request
 from ..data.table import require_column
 from ..drift.record import drift_table
+from ..engine.intake import Source
 from ..priors import Normal
 from ..regressor import Regressor
 from ..threads import serial_blas
@@ -56,7 +57,7 @@ class Cyclic(Estimator):
         Stop when a cycle gains less than this in log likelihood per row. By default 1e-5 where prior strengths
         are learned, since those are no more certain, and 1e-14 where they are all fixed.
     callbacks : list of callables, optional
-        Each is given every cycle's record, a dict. One that returns True stops the fit.
+        Each is given every cycle's record, a dict. One that returns True stops the cycling.
     """
 
     terms: Any = None
@@ -202,11 +203,11 @@ class Cyclic(Estimator):
         if not callable(self.learning_rate):
             require_number("learning_rate", self.learning_rate, 1e-9, 1)
 
-    def _request(self, names: Sequence[Hashable]) -> Request:
-        request, listed = super()._request(names), self._listed_terms()
+    def _request(self, source: Source) -> Request:
+        request, listed = super()._request(source), self._listed_terms()
         terms = expand(listed, request.features)
         features = list(dict.fromkeys(name for term in terms for name in term.names))
-        known = dict.fromkeys(names)
+        known = dict.fromkeys(source.names)
         for name in features:
             require_column(name, known, "feature")
         resolution = max([request.resolution, *(term.resolution for term in terms)])
@@ -219,7 +220,7 @@ class Cyclic(Estimator):
 
     def _train(self, training: Training, **options: Any) -> FactorModel:
         listed = self._listed_terms()
-        specified = expand(listed, super()._request(training.schema.names).features)
+        specified = expand(listed, super()._request(training.source).features)
         builder = Builder(training, specified, None if self._automatic else self.basis, self.prior, self.max_bins)
         builder.directions = self._directions(builder.bins)
         terms = [builder.intercept()] if self.fit_intercept else []

@@ -1,4 +1,4 @@
-"""Watches the final descent: its history, the user's callbacks, and stopping on a validation set."""
+"""Watches the descents on all the rows: their history, the user's callbacks, and stopping on a validation set."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,27 +16,24 @@ class Monitor:
     def __init__(self, callbacks: Sequence[Callable[[dict], Any]], validation: Rows | None, progress: Any) -> None:
         self.callbacks, self.validation, self.progress = callbacks, validation, progress
         self.history: list[dict[str, float]] = []
+        self.stopped = False
         self._best: tuple[float, int, list] = np.inf, 0, []
 
-    @property
-    def intervenes(self) -> bool:
-        return bool(self.callbacks) or self.validation is not None
-
-    def note(self, descent: Descent, record: dict[str, float]) -> bool:
-        """Only keep the history."""
+    def __call__(self, descent: Descent, record: dict[str, float]) -> bool:
+        """Keep the record and show it to the callbacks. True once one of them has asked to stop."""
         stage = self.history[-1]["stage"] + (descent.cycles == 1) if self.history else 1
         self.history.append({"cycle": len(self.history) + 1, "stage": stage, **record})
         self.progress.update()
-        return False
+        answers = [callback(dict(self.history[-1])) for callback in self.callbacks]
+        self.stopped = any(answers)
+        return self.stopped
 
-    def __call__(self, descent: Descent, record: dict[str, float]) -> bool:
-        stop = self.validation is not None and self._validate(self.validation, descent, record)
-        self.note(descent, record)
-        record = self.history[-1]
-        answers = [callback(dict(record)) for callback in self.callbacks]
-        stop = stop or any(answers)
-        last = stop or descent.converged or descent.cycles == descent.schedule.max_cycles
-        if last and self._best[2]:
+    def validating(self, descent: Descent, record: dict[str, float]) -> bool:
+        """The same, but also stop on the validation set, and end on its best cycle."""
+        assert self.validation is not None
+        stop = self._validate(self.validation, descent, record)
+        stop = self(descent, record) or stop
+        if (stop or descent.converged or descent.cycles == descent.schedule.max_cycles) and self._best[2]:
             for term, (shape, penalty, coefficients, posterior) in zip(descent.terms, self._best[2], strict=True):
                 term.shape, term.penalty, term.posterior = shape, penalty, posterior
                 term.set_coefficients(coefficients)

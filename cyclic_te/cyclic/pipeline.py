@@ -42,7 +42,7 @@ class FactorFit:
         sample = rows
         if searches or self.automatic:
             sample = sample_of(rows, features, training.seed, training.schema.time is not None)
-        elif self.monitor.intervenes:
+        elif self.monitor.validation:
             self.builder.start(rows, terms)
             return self._conclude(Factors(self.builder, rows, terms, self.schedule), None)
 
@@ -61,10 +61,10 @@ class FactorFit:
     def _settle(self, rows: Rows, terms: Sequence[TermFit], final: bool) -> tuple[Factors, DriftFit | None]:
         self.builder.start(rows, terms)
         drift = self.automatic.begin(rows) if self.automatic else None
-        watch = self.monitor.note if final else None
+        watch = self.monitor if final and not self.monitor.validation else None
         static = Factors(self.builder, rows, terms, replace(self.schedule, watch=watch))
         static.fit()
-        if drift:
+        if drift and not self.monitor.stopped:
             static.inflate()
         return static, drift
 
@@ -72,7 +72,7 @@ class FactorFit:
         search = Search(self.builder, static.rows, static.terms, timed=self.automatic is not None)
         room = _MOST_FOUND if self.interactions is None else self.interactions
         for _ in range(max(-(-room // _ROUND_SIZE), 3)):
-            found = search.round(static.descent, min(room, _ROUND_SIZE)) if room else []
+            found = search.round(static.descent, min(room, _ROUND_SIZE)) if room and not self.monitor.stopped else []
             if not found:
                 break
             static.terms += found
@@ -87,8 +87,10 @@ class FactorFit:
         earlier.loss = static.loss
         return earlier
 
-    @staticmethod
-    def _prune(static: Factors, weights: dict[Hashable, float], drift: DriftFit) -> None:
+    def _prune(self, static: Factors, weights: dict[Hashable, float], drift: DriftFit) -> None:
+        if self.monitor.stopped:  # the drift was learned from the factors as they stand
+            static.descent.totals = static.descent.refresh()
+            return
         drifting = {outlook.grouping.name for outlook in drift.outlooks}
         dropped = {name for name, weight in weights.items() if weight < _LEAST_KEPT} - drifting
         static.terms = [term for term in static.terms if not (term.found and term.cells.name in dropped)]
@@ -96,14 +98,12 @@ class FactorFit:
 
     def _conclude(self, static: Factors, drift: DriftFit | None) -> FactorModel:
         training, monitor = self.builder.training, self.monitor
-        if monitor.intervenes:  # from the start again, so that stopping early means something
-            if monitor.validation:
-                static.prepare(monitor.validation)
-                monitor.validation.run(set_base, drift.held() if drift else [])
+        if monitor.validation:  # from the start again, so that stopping early means something
+            static.prepare(monitor.validation)
+            monitor.validation.run(set_base, drift.held() if drift else [])
             for term, totals in zip(static.terms, cell_totals(static.rows, static.terms), strict=True):
                 term.reset(totals)
-            monitor.history.clear()
-            static.schedule = replace(self.schedule, watch=monitor)
+            static.schedule = replace(self.schedule, watch=monitor.validating)
             static.fit()
         descent = static.descent
         intercept, *factors = fitted_factors(descent)

@@ -38,11 +38,9 @@ class Factors:
             Descent(self.rows, leading, self.loss, self.constant, replace(self.schedule, watch=None)).run()
         self.descend()
 
-    def descend(self, learn: bool = True, terms: Sequence[TermFit] | None = None) -> None:
+    def descend(self, learn: bool = True) -> None:
         schedule = replace(self.schedule, learn=learn and self.schedule.learn)
-        self.descent = Descent(
-            self.rows, self.terms if terms is None else terms, self.loss, self.constant, schedule
-        ).run()
+        self.descent = Descent(self.rows, list(self.terms), self.loss, self.constant, schedule).run()
         self.loss, self.totals = self.descent.loss, self.descent.totals
 
     def inflate(self) -> None:

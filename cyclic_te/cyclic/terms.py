@@ -71,6 +71,9 @@ class Term:
             raise ValueError(f"smoother must be 'auto', None or a smoother such as Spline() in {self!r}.")
         if not self.names or len(set(self.names)) < len(self.names):
             raise ValueError(f"A term needs one or more different features, but got {self.features!r}.")
+        for bins in map(self.bins_of, self.names):
+            if not isinstance(bins, int | np.integer | None) and np.ndim(bins) != 1:
+                raise ValueError(f"bins must be a whole number or a list in {self!r}.")
         for count in self._counts:
             if count < 1:
                 raise ValueError(f"bins must be at least 1 in {self!r}.")

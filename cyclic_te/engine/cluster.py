@@ -58,8 +58,8 @@ class DaskSource(Source):
         is_constant = sample_weight is None or isinstance(sample_weight, Real)
         self.weight = sample_weight if is_constant else _partitioned_like(X, sample_weight, "sample_weight")
         # In fit(table, table["y"]) the target is no feature.
-        names = Table(pd.DataFrame(columns=X.columns)).names
-        self.names = [name for name in names if not (name == self.y.name and self._is_column(self.y))]
+        self.names = Table(pd.DataFrame(columns=X.columns)).names
+        self.target = self.y.name if self._is_column(self.y) else None
         self._n_surveyed: int | None = None
         self._open = ExitStack()
 

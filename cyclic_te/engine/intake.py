@@ -128,6 +128,7 @@ class Source:
     """Training data, wherever it is held."""
 
     names: list[Hashable]
+    target: Hashable = None  # the column of X that is the target itself, if any
 
     def survey(self, request: Request) -> Survey:
         raise NotImplementedError
@@ -149,15 +150,13 @@ def _are_equal(left: Any, right: Any) -> bool:
 class LocalSource(Source):
     def __init__(self, table: Table, y: Any, sample_weight: Any, n_jobs: int | None) -> None:
         self.names = table.names
-        self.target_name = y.name if isinstance(getattr(y, "name", None), str) else None
         self.partition = Partition(table, y, sample_weight)
         self.n_threads = thread_count(n_jobs, table.n_rows)
+        name = getattr(y, "name", None)
+        if isinstance(name, str) and name in self.names and _are_equal(table.column(name), self.partition.y):
+            self.target = name
 
     def survey(self, request: Request) -> Survey:
-        name = self.target_name
-        if name in request.features and _are_equal(self.partition.table.column(name), self.partition.y):
-            message = f"The target {name!r} is also a feature, so the model can copy it. Drop it from X."
-            warnings.warn(message, UserWarning, stacklevel=5)
         return self.partition.survey(request, self.n_threads)
 
     def rows(self, encoding: Encoding) -> Rows:

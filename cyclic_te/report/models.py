@@ -76,7 +76,7 @@ def terms_section(name: str, estimator: Any, observed: Observed | None, example:
 def _term_pictures(estimator: Any, view: TermView, observed: Observed | None, drifts: bool) -> list[Picture]:
     term = view.factor.cells.features
     pictures = [draw(plot.interaction if len(term) == 2 else plot.factors, estimator, term)]
-    if view.follows_time or (drifts and observed):
+    if view.follows_time or (drifts and observed and estimator.model_.schema.time):
         caption = "" if view.follows_time else "The model holds this term static, though the data show it drifting."
         pictures.append(draw(draw_over_time, view, observed, view.representatives(_LINES), caption=caption))
     for position, column in enumerate(view.factor.design.data):
