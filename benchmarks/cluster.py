@@ -141,7 +141,7 @@ class Run:
 
 
 def dask_fit(client, make, table):
-    model, marks, note = make(), [], Monitor.note
+    model, marks, note = make(), [], Monitor.__call__
 
     def note_traffic(*args):
         marks.append(astuple(traffic)[:3])
@@ -149,7 +149,7 @@ def dask_fit(client, make, table):
 
     before, busy = np.array(astuple(traffic)), time.thread_time()
     pids = [os.getpid(), *client.run(os.getpid).values()]
-    with peak_memory(pids) as peaks, patch.object(Monitor, "note", note_traffic):
+    with peak_memory(pids) as peaks, patch.object(Monitor, "__call__", note_traffic):
         seconds, _ = timed(fit, model, table)
     per_cycle = np.median(np.diff(marks, axis=0), axis=0) if len(marks) > 1 else None
     counts = (np.array(astuple(traffic)) - before).tolist()

@@ -36,8 +36,10 @@ def is_dask(X: Any) -> bool:
 
 @parameters
 class Estimator(Configurable):
-    """Shared parameters
-    -----------------
+    """Shared parameters.
+
+    Parameters
+    ----------
     features : list, optional
         The columns that group rows. By default, all that have no other role.
     categorical : list, optional

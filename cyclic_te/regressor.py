@@ -18,8 +18,10 @@ from .training import Training
 
 @parameters
 class Regressor(RegressorMixin, Estimator):
-    """Regression parameters
-    ---------------------
+    """Regression parameters.
+
+    Parameters
+    ----------
     loss : str or Loss
         "squared_error", "poisson", "negative_binomial", "gamma", "tweedie", "absolute_error" or "quantile".
     link : {"auto", "identity", "log"}

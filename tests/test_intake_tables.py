@@ -14,7 +14,7 @@ import pytest
 from intake_support import assert_same, every_estimator, fitted, quick, sales, scores, target
 from scipy import sparse
 
-from cyclic_te import CyclicRegressor
+from cyclic_te import CyclicRegressor, GBDTERegressor
 from cyclic_te.basis import Column
 from cyclic_te.data.table import as_pandas
 

@@ -58,7 +58,8 @@ def test_backtests_on_a_sample_leave_the_fit_to_all_rows(monkeypatch):
     monkeypatch.setattr(holdout, "SAMPLE_ROWS", 20_000)
     sampled = predictions(interactions=0)
     assert not np.array_equal(sampled, whole)
-    assert np.std(np.log(sampled / whole)) < 0.01
+    truth = datasets.make_retail(50_000).true_mean
+    assert np.mean(np.log(sampled / truth) ** 2) < 1.1 * np.mean(np.log(whole / truth) ** 2)
 
 
 def test_kernels_compile_where_no_cache_can_be_written():

@@ -96,7 +96,7 @@ class Descent:
             objective = self._reached / totals.weight
             if self._accepted and schedule.tol > 1e-10 and self.cycles > 2 and rate == 1:
                 # Terms that only trade weight make large steps that gain nothing.
-                change = min(change, (ceiling - self._reached) / self.dispersion / totals.weight)
+                change = min(change, float(ceiling - self._reached) / float(self.dispersion * totals.weight))
                 self.converged = change <= schedule.tol
             record = {"loss": totals.loss / totals.weight, "objective": objective, "change": change}
             if schedule.watch and schedule.watch(self, record):

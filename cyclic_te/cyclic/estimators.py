@@ -35,8 +35,10 @@ from .update import category_features, updated
 
 @parameters
 class Cyclic(Estimator):
-    """Factor model parameters
-    -----------------------
+    """Factor model parameters.
+
+    Parameters
+    ----------
     terms : list, optional
         Feature names, tuples of names (interactions) or `Term`s. "*" stands for every other feature, and is the
         default.

@@ -64,7 +64,15 @@ class Factors:
             attempt(grouping)
 
     def refit(self, drift: DriftFit) -> None:
-        self.descend(learn=False)
+        # Where drift now explains why a term did not carry over, it is trusted again. A found one stays in doubt.
+        doubted = [term for term in self.terms if term.inflation > 1 and not term.found]
+        eased = self.schedule.learn and len(drift.outlooks) > 1 and bool(doubted)
+        if eased:
+            self.descent.refresh()
+            for term, before in [(term, term.inflation) for term in doubted]:
+                lasting_gain(self.rows, term, self.descent.dispersion)
+                term.inflation = min(term.inflation, before)
+        self.descend(learn=eased)
 
     def prepare(self, rows: Rows) -> None:
         self.builder.recode(rows, [term.cells for term in self.terms])

@@ -25,8 +25,10 @@ from .pipeline import TreeFit
 
 @parameters
 class GBDTE(Estimator):
-    """Tree parameters
-    ---------------
+    """Tree parameters.
+
+    Parameters
+    ----------
     n_estimators : int, optional
         The number of trees, or the most if early stopping is on. By default early stopping decides, up to 2,000;
         where the table is too small for that, there are 100.

@@ -50,6 +50,10 @@ def nodes_table(model: TreeModel, tree: int) -> pd.DataFrame:
     """Every node of a tree, parents first, numbered from 0: its `parent`, own `condition` and whole `rule`."""
     forest, number, _ = locate_tree(model, tree)
     first, stop = (int(node) for node in forest.starts[number : number + 2])
+
+    def column_of(feature: int) -> int:
+        return model.schema.features.index(model.features[feature].name)
+
     allowed: dict[int, dict[int, np.ndarray]] = {first: {}}
     records: list[dict[Hashable, object]] = [{"parent": -1, "condition": "all", "rule": "all"}]
     for node in range(first, stop):
@@ -62,7 +66,7 @@ def nodes_table(model: TreeModel, tree: int) -> pd.DataFrame:
         for child, codes in enumerate(right_or_left, start=int(forest.left[node])):
             codes[bins.missing] &= model.has_missing[feature]
             allowed[child] = allowed[node] | {feature: codes & allowed[node].get(feature, True)}
-            rule = " and ".join(describe(model.features[f], one) for f, one in sorted(allowed[child].items()))
+            rule = " and ".join(describe(model.features[f], allowed[child][f]) for f in sorted(allowed[child], key=column_of))
             records.append({"parent": node - first, "condition": describe(bins, allowed[child][feature]), "rule": rule})
     table = pd.DataFrame(records).assign(is_leaf=forest.is_leaf()[first:stop], rows=forest.rows[first:stop])
     if forest is model.forest:
