@@ -1,5 +1,6 @@
 """Factor models and boosted trees for tables whose patterns drift."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -42,11 +43,22 @@ _HOMES = {
 }
 
 
+def _import(module: str) -> Any:
+    # scikit-learn, SciPy and numba make very many objects, which the collector would walk again and again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return import_module(f".{module}", __name__)
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f".{name}", __name__)
+        return _import(name)
     if name in _HOMES:
-        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return getattr(_import(_HOMES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -65,7 +65,7 @@ class Grower:
 
         level = self._level(0, root.shape)
         level[:] = root
-        sums, first = [root[:, : self.layout.offsets[1]].sum(axis=1)], 0
+        sums, first = [level[:, : self.layout.offsets[1]].sum(axis=1)], 0
         made: list[tuple] = []
         pending = None
         for depth in range(settings.max_depth):

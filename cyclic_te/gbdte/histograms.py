@@ -18,6 +18,7 @@ from ..engine.design import Design
 from ..engine.rows import Block
 
 _BATCH = 32
+_UNROLLED = (4, 1)  # features at a time
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Layout:
 
     keys: Sequence[Hashable]
     offsets: np.ndarray
+    precision: Any = np.float64  # of the sums
 
     def columns(self, block: Block) -> np.ndarray:
         """The block's codes with each feature's together."""
@@ -79,9 +81,9 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
     """The result lives in the block's buffer, until the next call."""
     work, lanes = block.work, lane_count(design.size)
     size = len(nodes) * int(layout.offsets[-1]) * lanes
-    if len(work.get("buffer", ())) < size + 8:
-        work["buffer"] = np.empty(size + 8)
-    aligned = -work["buffer"].ctypes.data // 8 % 8  # a bin then never straddles two cache lines
+    if len(work.get("buffer", ())) < size + 16 or work["buffer"].dtype != layout.precision:
+        work["buffer"] = np.empty(size + 16, layout.precision)
+    aligned = -work["buffer"].ctypes.data % 64 // work["buffer"].itemsize  # a bin then never straddles two cache lines
     out = work["buffer"][aligned : aligned + size].reshape(len(nodes), layout.offsets[-1], lanes)
     rows = layout.matrix(block), work["g"], work["h"], work["size"], design.values(block)
     _accumulate(out, work["order"], work["spans"][nodes], layout.offsets, *rows, (0,) * design.size, (0,) * lanes)
@@ -89,23 +91,39 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
 
 
 @intrinsic
-def _add_row(typing_context: Any, histogram: Any, offsets: Any, codes: Any, sums: Any, lanes: Any) -> Any:
-    """`histogram[offsets[f] + codes[f]] += sums` for each feature f, each as one vector addition.
+def _add_row(typing_context: Any, histogram: Any, offsets: Any, matrix: Any, batch: Any, row: Any, line: Any, lanes: Any) -> Any:
+    """`histogram[offsets[f] + matrix[row, f]] += batch[line]` for each feature f, each as one vector addition.
 
     LLVM does not find that on its own.
     """
-    vector = ir.VectorType(ir.DoubleType(), lanes.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        bins, starts, row, source = (context.make_array(signature.args[i])(context, builder, args[i]) for i in range(4))
-        addend = builder.load(builder.bitcast(source.data, vector.as_pointer()), align=8, typ=vector)
-        with cgutils.for_range(builder, row.nitems) as loop:
-            start, code = (builder.load(builder.gep(array.data, [loop.index])) for array in (starts, row))
-            place = builder.mul(builder.add(start, builder.zext(code, start.type)), start.type(lanes.count))
-            target = builder.bitcast(builder.gep(bins.data, [place]), vector.as_pointer())
-            builder.store(builder.fadd(builder.load(target, align=8, typ=vector), addend), target, align=8)
+        vector, align = ir.VectorType(context.get_value_type(batch.dtype), lanes.count), batch.dtype.bitwidth // 8
+        bins, starts, table, sums = (context.make_array(signature.args[i])(context, builder, args[i]) for i in range(4))
+        n_features = builder.extract_value(table.shape, 1)
+        word, codes = n_features.type, builder.gep(table.data, [builder.mul(args[4], n_features)])
+        source = builder.gep(sums.data, [builder.mul(args[5], word(lanes.count))])
+        addend = builder.load(builder.bitcast(source, vector.as_pointer()), align=align, typ=vector)
 
-    return types.void(histogram, offsets, codes, sums, lanes), generate
+        def add(first: Any, count: int) -> None:
+            # All loads come before any store: a load that follows a store waits to learn its address.
+            targets = []
+            for feature in (builder.add(first, word(i)) for i in range(count)):
+                start, code = (builder.load(builder.gep(data, [feature])) for data in (starts.data, codes))
+                place = builder.mul(builder.add(start, builder.zext(code, word)), word(lanes.count))
+                targets.append(builder.bitcast(builder.gep(bins.data, [place]), vector.as_pointer()))
+            totals = [builder.fadd(builder.load(target, align=align, typ=vector), addend) for target in targets]
+            for target, total in zip(targets, totals, strict=True):
+                builder.store(total, target, align=align)
+
+        done = word(0)
+        for count in _UNROLLED:
+            stop = builder.sub(n_features, builder.urem(builder.sub(n_features, done), word(count)))
+            with cgutils.for_range_slice(builder, done, stop, word(count)) as (first, _):
+                add(first, count)
+            done = stop
+
+    return types.void(histogram, offsets, matrix, batch, types.int64, types.int64, lanes), generate
 
 
 @intrinsic
@@ -139,7 +157,7 @@ def _accumulate(
     lanes: tuple,
 ) -> None:
     k, n_features = len(width), len(offsets) - 1
-    batch = np.zeros((_BATCH, len(lanes)))
+    batch = np.zeros((_BATCH, len(lanes)), out.dtype)
     for node in range(len(spans)):
         histogram = out[node]
         flat = histogram.reshape(-1)
@@ -166,7 +184,7 @@ def _accumulate(
                 _prefetch(g, ahead)  # type: ignore[call-arg]
                 _prefetch(h, ahead)  # type: ignore[call-arg]
                 _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
-                _add_row(histogram, offsets, matrix[row], batch[i], lanes)  # type: ignore[call-arg]
+                _add_row(histogram, offsets, matrix, batch, row, i, lanes)  # type: ignore[call-arg]
 
 
 @kernel
