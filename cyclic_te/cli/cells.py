@@ -3,12 +3,13 @@
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from ..threads import map_threads, thread_count
 from . import dates, numbers
 from .dates import StrayValue
 
@@ -27,7 +28,9 @@ class TextColumn:
     @classmethod
     def of(cls, cells: pd.Series, missing: Collection[str]) -> "TextColumn":
         positions, distinct = pd.factorize(cells)
-        texts = pd.Series(distinct, name=cells.name).str.normalize("NFC")
+        texts = pd.Series(distinct, name=cells.name)
+        if texts.str.contains("[^ -~]").any():
+            texts = texts.str.normalize("NFC")
         return cls(positions, texts[~texts.isin(["", *missing])])
 
     @cached_property
@@ -64,10 +67,21 @@ class CellReader:
         date_format: str | None,
     ) -> None:
         self.cells, self.delimiter, self.decimal, self.date_format = cells, delimiter, decimal, date_format
-        self.columns = {name: TextColumn.of(cells[name], missing) for name in cells.columns}
+        self.n_threads = thread_count(None, len(cells))
+        columns = map_threads(partial(TextColumn.of, missing=missing), [cells[name] for name in cells], self.n_threads)
+        self.columns = dict(zip(cells.columns, columns, strict=True))
 
     def read(self, expected: Mapping[str, Expected], others: Expected) -> pd.DataFrame:
-        return pd.DataFrame({name: self._column(name, expected.get(name, others)) for name in self.columns})
+        def column(name: str) -> pd.Series | ValueError:
+            try:
+                return self._column(name, expected.get(name, others))
+            except ValueError as error:  # the leftmost is reported, whichever thread finds one first
+                return error
+
+        columns = map_threads(column, list(self.columns), self.n_threads)
+        for error in (one for one in columns if isinstance(one, ValueError)):
+            raise error
+        return pd.DataFrame(dict(zip(self.columns, columns, strict=True)))
 
     def _column(self, name: str, expected: Expected) -> pd.Series:
         if expected == "unused":

@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from ..atomic import replacing
 from ..data.table import Table, require_column
@@ -78,22 +79,34 @@ class Source:
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
     """Write Parquet if the name says so, else CSV; without a path, to standard output."""
     if path is None:
-        _without_formulas(table).to_csv(sys.stdout.buffer, index=False)
+        _write_csv(table, sys.stdout.buffer, ",")
         return
     with replacing(path) as draft:
         if is_parquet(path):
             table.to_parquet(draft, index=False)
         else:
-            _without_formulas(table).to_csv(draft, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")
+            with draft.open("wb") as file:
+                _write_csv(table, file, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
-def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
-    safe = table.apply(lambda column: _defused(column) if column.dtype.kind in "OU" else column)
-    return safe.set_axis(_defused(table.columns.to_series()), axis="columns")
+def _write_csv(table: pd.DataFrame, file: BinaryIO, delimiter: str) -> None:
+    """Arrow is several times quicker than pandas, but it quotes either every text or none."""
+    table[:0].set_axis(_defused(table.columns.to_series()), axis="columns").to_csv(
+        file, index=False, sep=delimiter, lineterminator="\n"
+    )
+    columns = [column if column.dtype.kind in "iuf" else _defused(column) for _, column in table.items()]
+    texts = (column for column in columns if column.dtype.kind not in "iuf")
+    plain = not any(column.str.contains(f'[{delimiter}"\r\n]', na=False).any() for column in texts)
+    options = arrow_csv.WriteOptions(
+        include_header=False, delimiter=delimiter, quoting_style="none" if plain else "needed"
+    )
+    cells = pa.table([pa.array(column, from_pandas=True) for column in columns], list(map(str, range(len(columns)))))
+    arrow_csv.write_csv(cells, file, options)
 
 
-def _defused(values: pd.Series) -> Any:
-    """An apostrophe before each text that a spreadsheet would run as a formula."""
+def _defused(values: pd.Series) -> pd.Series:
+    """The values as text, with an apostrophe before each that a spreadsheet would run as a formula."""
     texts = values.astype("string")
-    risky = texts.str.contains(r"^\s*[-=+@]|^[\t\r]", na=False) & ~are_numbers(texts.fillna(""))
-    return texts.mask(risky, "'" + texts)
+    risky = texts.str.contains(r"^\s*[-=+@]|^[\t\r]", na=False).to_numpy(bool, copy=True)
+    risky[risky] = ~are_numbers(texts[risky]).to_numpy(bool)
+    return texts.mask(risky, "'" + texts) if risky.any() else texts

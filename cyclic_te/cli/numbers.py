@@ -2,7 +2,9 @@
 
 import re
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 
@@ -31,10 +33,13 @@ def possible_marks(texts: pd.Series) -> list[str]:
 
 
 def to_numbers(texts: pd.Series, mark: str) -> pd.Series:
-    plain = texts.str.replace(f"[{_OTHER_MARK[mark]}{_GROUPING}]", "", regex=True)
-    plain = plain.str.replace(mark, ".", regex=False).str.replace("−", "-", regex=False)
+    plain = texts
+    if texts.str.contains("[^-0-9eE]" if mark == "," else "[^-0-9eE.]").any():
+        plain = texts.str.replace(f"[{_OTHER_MARK[mark]}{_GROUPING}]|^[+]", "", regex=True)
+        plain = plain.str.replace(mark, ".", regex=False).str.replace("−", "-", regex=False)
     # Unlike pandas.to_numeric, a cast rounds correctly, so a file gives exactly the numbers that were saved.
-    return plain.astype("int64" if plain.str.fullmatch("-?[0-9]{1,18}").all() else "float64")
+    kind = pa.int64() if plain.str.fullmatch("-?[0-9]{1,18}").all() else pa.float64()
+    return pd.Series(np.asarray(pa.array(plain, pa.large_string()).cast(kind)), texts.index, name=texts.name)
 
 
 def are_codes(texts: pd.Series) -> bool:

@@ -125,7 +125,10 @@ def couple(rows: Rows, roots: Sequence[TermFit]) -> list[TermFit | Coupled]:
 
 def _moments(block: Block, layouts: Sequence[tuple[Hashable, int, Hashable, int]], stride: int) -> list[tuple]:
     """On every few rows with a regular bin: each cell's sum of the bin numbers and weight, and their squares' sum."""
-    weight, results = np.ones(len(range(0, block.size, stride))) if block.weight is None else np.abs(block.weight[::stride]), []
+    weight, results = (
+        np.ones(len(range(0, block.size, stride))) if block.weight is None else np.abs(block.weight[::stride]),
+        [],
+    )
     for cells, size, bins, n_regular in layouts:
         number, out = block.codes[bins][::stride].astype(float), np.zeros((size, 2))
         counted = weight * (number < n_regular)

@@ -12,11 +12,17 @@ def search_tree(edges: np.ndarray) -> np.ndarray:
     return padded
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """pandas gives both writable and read-only arrays, and a kernel would be compiled for each."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def locate(values: np.ndarray, tree: np.ndarray, missing: int = 0) -> np.ndarray:
     """For each value, how many edges are at or below it, or `missing` for NaN."""
-    codes, view = np.empty(len(values), np.uint16), values.view()
-    view.flags.writeable = False  # pandas gives both kinds of array, and each would be compiled
-    _search(view, tree, missing, codes)
+    codes = np.empty(len(values), np.uint16)
+    _search(read_only(values), tree, missing, codes)
     return codes
 
 

@@ -125,6 +125,8 @@ def _opened(data: Any) -> tuple[list[Any], int, Callable[[int], Any]]:
         return list(range(data.shape[1])), len(data), lambda position: data[:, position]
     if isinstance(data, pd.DataFrame):
         labels = data.columns.tolist()
+        if len(data) < 100 and all(kind == np.float64 for kind in data.dtypes.to_numpy()):
+            return labels, *_opened(data.to_numpy())[1:]  # a few rows are read sooner than each column's Series is made
         by_label = all(isinstance(label, str) for label in labels)  # several times faster
         return labels, len(data), lambda position: data[labels[position]] if by_label else data.iloc[:, position]
     if isinstance(data, pa.Table | pa.RecordBatch):

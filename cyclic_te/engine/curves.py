@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.search import locate, search_tree
+from ..data.search import locate, read_only, search_tree
 from . import kernels
 from .passes import codes_of
 from .rows import Block
@@ -24,24 +24,20 @@ class Curves:
     def _tree(self) -> np.ndarray:
         return search_tree(self.knots[1:-1])
 
-    def position(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each time's knot to the left, and its share of the way to the next."""
-        if self.period:
-            time = time - self.period * np.floor(time / self.period)
-        left = locate(time, self._tree)
-        share = np.empty(len(time))
-        kernels.shares(np.array(time), self.knots, left, share)
-        return left, share
+    def _wrapped(self, time: np.ndarray) -> np.ndarray:
+        return time - self.period * np.floor(time / self.period) if self.period else time
 
     def at(self, time: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """An array of shape (cells, times)."""
-        left, share = self.position(time)
-        values = self.values[cells]
+        time, values = self._wrapped(time), self.values[cells]
+        left = locate(time, self._tree)
+        share = np.clip((time - self.knots[left]) / (self.knots[left + 1] - self.knots[left]), 0, 1)
         return values[:, left] * (1 - share) + values[:, left + 1] * share
 
     def add(self, block: Block, cells: Hashable, score: np.ndarray) -> np.ndarray:
-        key = "knots", self.knots.tobytes(), self.period
-        if key not in block.work:
-            block.work[key] = self.position(block.time)
-        kernels.add_curves(score, codes_of(block, cells), self.values, *block.work[key])
+        key, time = (self.knots.tobytes(), self.period), read_only(self._wrapped(block.time))
+        # The terms' curves share their knots and come one after another, so the last lookup is kept.
+        if block.work.get("knots", [None])[0] != key:
+            block.work["knots"] = key, locate(time, self._tree)
+        kernels.add_curves(score, codes_of(block, cells), self.values, self.knots, time, block.work["knots"][1])
         return score

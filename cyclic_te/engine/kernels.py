@@ -84,11 +84,14 @@ def cross_sums(g: np.ndarray, h: np.ndarray, first: np.ndarray, second: np.ndarr
 
 
 @kernel
-def add_curves(score: np.ndarray, codes: np.ndarray, curves: np.ndarray, knot: np.ndarray, share: np.ndarray) -> None:
-    """Add each row's cell's curve, interpolated `share` of the way from `knot` to the next."""
+def add_curves(
+    score: np.ndarray, codes: np.ndarray, curves: np.ndarray, knots: np.ndarray, time: np.ndarray, knot: np.ndarray
+) -> None:
+    """Add each row's cell's curve at its time, which lies between `knot` and the next, or beyond the ends."""
     for row in range(len(score)):
-        cell, left = codes[row], knot[row]
-        score[row] += curves[cell, left] + share[row] * (curves[cell, left + np.uint16(1)] - curves[cell, left])
+        cell, left, right = codes[row], knot[row], knot[row] + np.uint16(1)
+        share = min(max((time[row] - knots[left]) / (knots[right] - knots[left]), 0.0), 1.0)
+        score[row] += curves[cell, left] + share * (curves[cell, right] - curves[cell, left])
 
 
 @kernel
@@ -101,14 +104,6 @@ def parent_of_cells(child: np.ndarray, parent: np.ndarray, out: np.ndarray) -> b
                 return False
             out[cell] = parent[row]
     return True
-
-
-@kernel
-def shares(time: np.ndarray, knots: np.ndarray, left: np.ndarray, out: np.ndarray) -> None:
-    """How far each time lies from its left knot to the next, between 0 and 1."""
-    for row in range(len(time)):
-        start, stop = knots[left[row]], knots[left[row] + np.uint16(1)]
-        out[row] = min(max((time[row] - start) / (stop - start), 0.0), 1.0)
 
 
 @kernel

@@ -98,7 +98,7 @@ class LocalRows(Rows):
 
     def reduce(self, merge: Callable[[Any, Any], Any], function: Callable[..., Any], *args: Any) -> Any:
         # In waves, so that only a few blocks' results are in memory at once.
-        wave, results = 16 * self.n_threads, []
+        wave, results = 6 * self.n_threads, []
         for start in range(0, len(self.blocks), wave):
             results += map_threads(
                 lambda block: function(block, *args), self.blocks[start : start + wave], self.n_threads

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import numpy as np
 import pandas as pd
 
 from .. import limits
@@ -108,8 +107,15 @@ class GBDTE(Estimator):
         grower = Grower(bins, directions, design, settings)
         # Single precision is quicker, and its rounding is far below a large table's noise. A fit with no penalty
         # is meant to be exact.
-        sizes = max(abs(training.survey.lowest), abs(training.survey.highest)), training.total_weight / training.survey.n_rows
-        if training.survey.n_rows >= 500_000 and self.l2_regularization > 0 and all(1e-6 < size < 1e9 for size in sizes):
+        sizes = (
+            max(abs(training.survey.lowest), abs(training.survey.highest)),
+            training.total_weight / training.survey.n_rows,
+        )
+        if (
+            training.survey.n_rows >= 500_000
+            and self.l2_regularization > 0
+            and all(1e-6 < size < 1e9 for size in sizes)
+        ):
             grower.layout.precision = np.float32
         fit = TreeFit(training, bins, grower, self.n_estimators, self.early_stopping, self._automatic)
         return fit.model(training.rows(bins, 262_144))

@@ -91,7 +91,9 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
 
 
 @intrinsic
-def _add_row(typing_context: Any, histogram: Any, offsets: Any, matrix: Any, batch: Any, row: Any, line: Any, lanes: Any) -> Any:
+def _add_row(
+    typing_context: Any, histogram: Any, offsets: Any, matrix: Any, batch: Any, row: Any, line: Any, lanes: Any
+) -> Any:
     """`histogram[offsets[f] + matrix[row, f]] += batch[line]` for each feature f, each as one vector addition.
 
     LLVM does not find that on its own.

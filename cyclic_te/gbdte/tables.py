@@ -66,7 +66,9 @@ def nodes_table(model: TreeModel, tree: int) -> pd.DataFrame:
         for child, codes in enumerate(right_or_left, start=int(forest.left[node])):
             codes[bins.missing] &= model.has_missing[feature]
             allowed[child] = allowed[node] | {feature: codes & allowed[node].get(feature, True)}
-            rule = " and ".join(describe(model.features[f], allowed[child][f]) for f in sorted(allowed[child], key=column_of))
+            rule = " and ".join(
+                describe(model.features[f], allowed[child][f]) for f in sorted(allowed[child], key=column_of)
+            )
             records.append({"parent": node - first, "condition": describe(bins, allowed[child][feature]), "rule": rule})
     table = pd.DataFrame(records).assign(is_leaf=forest.is_leaf()[first:stop], rows=forest.rows[first:stop])
     if forest is model.forest:
