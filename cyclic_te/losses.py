@@ -20,7 +20,7 @@ class Loss:
     """To write your own, subclass this, set `link` and define `evaluate`."""
 
     link: str = "identity"  # "identity", "log" or "logit"
-    relaxation: float = 1.0  # the share of a Newton step that is safe
+    tightness: float = 1.0  # the true curvature's average over that of the one that `evaluate` gives
 
     def evaluate(self, y: np.ndarray, score: np.ndarray) -> Triple:
         """For each row: the loss, its derivative in the score, and a positive curvature, as new arrays.
@@ -159,7 +159,7 @@ class Quantile(Loss):
     link: str = "identity"
     width: float = 0.0
     floor: float = 0.0
-    relaxation: float = 1.0
+    tightness: float = 1.0
 
     def check_target(self, lowest: float, highest: float) -> None:
         if not 0 < self.quantile < 1:
@@ -184,10 +184,10 @@ class Quantile(Loss):
         residual, slope, _, size = self._rounded(y, score)
         tilt = self.quantile - 0.5
         gradient = -(tilt + residual / (2 * size)) * slope
-        # The parabola that touches the loss from above, flattened to the true curvature's average.
-        curvature = self.relaxation * slope * slope / (2 * size)
+        # The parabola that touches the loss from above, so that a whole Newton step is safe.
+        curvature = slope * slope / (2 * size)
         if self.link == "log":  # far from y the loss is exponential in the score, which the parabola misses
-            curvature += self.relaxation * np.abs(gradient) / 2
+            curvature += np.abs(gradient) / 2
         return tilt * residual + size / 2, gradient, curvature
 
     def moments(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -204,8 +204,8 @@ class Quantile(Loss):
         least = 1e-9 * (1.0 if self.link == "log" else magnitude)
         width = _ROUNDING * max(np.exp(log_error), error / 100, least)
         floor = _FLOOR * np.exp(magnitude / counted) if self.link == "log" and counted > 0 else self.floor
-        relaxation = np.clip(true / above, 0.1, 1.0) if self.width else 0.3
-        return replace(self, width=float(width), floor=float(floor), relaxation=float(relaxation))
+        tightness = np.clip(true / above, 0.1, 1.0) if self.width else 0.3
+        return replace(self, width=float(width), floor=float(floor), tightness=float(tightness))
 
 
 @dataclass

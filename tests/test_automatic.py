@@ -98,6 +98,16 @@ def test_a_stock_out_at_the_end_is_not_forecast_for_ever(kind):
     assert model.predict(X[others]).sum() == pytest.approx(mean[others].sum(), rel=0.05)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("level", [0.1, 0.9])
+def test_a_multiplicative_quantile_of_wild_amounts_holds_on_the_future(level):
+    rng, X, day, t, static = history(n=10_000)
+    X["size"], X["rival"] = rng.random(GROUPS)[X.g], rng.random(2 * DAYS)[day // 7]
+    y = np.exp(4 * static + t * rng.normal(0, 0.5, GROUPS)[X.g] + rng.standard_t(4, len(X)))
+    _, model = forecast(CyclicRegressor, X, t, y, y, loss="quantile", quantile=level, link="log")
+    assert np.mean(y[t >= 1] < model.predict(X[t >= 1])) == pytest.approx(level, abs=0.04)
+
+
 @both
 def test_weekly_and_yearly_seasons_are_detected(kind):
     _, X, day, t, static = history()

@@ -73,12 +73,13 @@ class Descent:
         totals = self.refresh(learning)
         # What rounding alone can gain. Only data with no noise get this far.
         floor = 1e-24 * self._dispersion(totals) * totals.weight + 1e-28 * self.constant**2 * totals.curvature
-        while self.cycles < schedule.max_cycles and not self.converged:
+        self._stalled = False
+        while self.cycles < schedule.max_cycles and not (self.converged or self._stalled):
             if learning and totals.moments is not None:
                 self.loss = self.loss.tuned(totals.moments)
                 totals = self.refresh()
             self.dispersion = self._dispersion(totals)
-            rate = schedule.rate(self.cycles) * self.loss.relaxation
+            rate = schedule.rate(self.cycles)
             now = Round(self.loss.link, self.dispersion, rate, learning, self.cycles < _CHOOSING_CYCLES)
             for term in terms:
                 term.previous = term.coefficients
@@ -155,6 +156,8 @@ class Descent:
             self._tries.clear()
             for term in self.terms:
                 term.set_coefficients((term.previous + term.coefficients) / 2)
+        else:
+            self._stalled = True
         return totals
 
     def _reaches(self, totals: Totals, ceiling: float) -> bool:

@@ -248,7 +248,7 @@ class Cyclic(Estimator):
 
     def _warn_unless_converged(self, model: FactorModel) -> None:
         if not model.converged:
-            message = f"The fit did not converge in {self.max_cycles} cycles. Raise max_cycles or tol."
+            message = f"The fit did not converge (max_cycles={self.max_cycles}). Raise max_cycles or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
 

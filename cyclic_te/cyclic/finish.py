@@ -31,11 +31,11 @@ def fitted_factors(descent: Descent) -> list[Factor]:
     """A factor for each term, with the intercept first: a zero one if the descent has none."""
     sums = term_sums(descent)
     squared = [h for _, h in term_sums(descent, reweighted=True)] if descent.schedule.signed else [None] * len(sums)
-    factors = []
+    factors, dispersion = [], descent.dispersion / descent.loss.tightness**2
     for term, (g, h), noise in zip(descent.terms, sums, squared, strict=True):
         if descent.remembered:
             g, h = map(np.add, (g, h), descent.remembered.sums(term, descent.loss.link))
-        factors.append(_factor(term, CellSums(g, h, term.target.copy(), term.weight.copy()), descent.dispersion, noise))
+        factors.append(_factor(term, CellSums(g, h, term.target.copy(), term.weight.copy()), dispersion, noise))
     if not factors or factors[0].cells.bins:
         nothing = CellSums(np.zeros((1, 1)), np.zeros((1, 1, 1)), np.zeros(1), np.full(1, descent.totals.weight))
         factors.insert(0, Factor(Cells(), Design(), np.zeros((1, 1)), np.zeros((1, 1, 1)), nothing))

@@ -173,6 +173,6 @@ def fit_constant(rows: Rows, loss: Loss, max_steps: int) -> tuple[float, Loss]:
                 continue
         if totals.gradient**2 <= 1e-20 * totals.weight * totals.squared_gradient:
             break
-        step = -loss.relaxation * totals.gradient / totals.curvature
+        step = -totals.gradient / totals.curvature
         constant += step if loss.link == "identity" else step * float(limited(np.array(step)))
     return constant, loss

@@ -125,7 +125,8 @@ class Grower:
             )
             table[nodes] = 8 * (len(bits) + np.cumsum(lengths) - lengths)
             bits = np.concatenate([bits, packed[np.arange(packed.shape[1]) < lengths[:, None]]])
-        weights = self.settings.learning_rate * self._solve(sums, ridge)
+        rate = self.settings.learning_rate
+        weights = min(rate / loss.tightness, max(rate, 1.0)) * self._solve(sums, ridge)
         if loss.link != "identity":
             weights *= limited(weights[:, :1] / 2)
         return Forest(
