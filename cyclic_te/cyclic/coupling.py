@@ -31,11 +31,8 @@ class Coupled:
 
     def __post_init__(self) -> None:
         *codes, bins = self.cells.codes()
-        self.design, self.bin_of, self.cell_of = (
-            self.free.design,
-            bins.astype(np.intp),
-            self.free.cells.number(codes).astype(np.intp),
-        )
+        self.design, self.bin_of = self.free.design, bins.astype(np.intp)
+        self.cell_of = self.free.cells.number(codes).astype(np.intp)
         # The shared cells come sorted by the free term's, so they are the entries of a sparse table as they stand.
         starts, each = np.searchsorted(self.cell_of, np.arange(self.free.cells.size + 1)), np.arange(len(bins) + 1)
         self._to_cells = csr_array((np.ones(len(bins)), each[:-1], starts))
@@ -84,9 +81,8 @@ class Coupled:
 
     def explained(self, functions: np.ndarray) -> np.ndarray:
         """By how much it lessens the precision of the coefficients of these functions."""
-        cross = np.stack([np.hstack([table @ functions for table in row]) for row in self._tables], axis=1)[
-            self.free.live
-        ]
+        blocks = [np.hstack([table @ functions for table in row]) for row in self._tables]
+        cross = np.stack(blocks, axis=1)[self.free.live]
         weighted = self.free.posterior[0] * cross if cross.shape[1] == 1 else self.free.posterior[0] @ cross
         return cross.reshape(-1, cross.shape[2]).T @ weighted.reshape(-1, cross.shape[2])
 
@@ -95,32 +91,37 @@ def couple(rows: Rows, roots: Sequence[TermFit]) -> list[TermFit | Coupled]:
     """The roots, with each smooth term that another nearly determines joined to that one."""
     free = [term for term in roots if term.absorbs and not term.constrained and term.prior is not None]
     free = sorted((term for term in free if len(term.live) >= _LEAST_CELLS), key=lambda term: -len(term.live))
+    taken = {term.cells.key for term in roots}
     pairs = [
         (one, other)
         for other in roots
         if len(other.cells.bins) == len(other.axes) == 1
         for one in free[:_PROBED_TERMS]
         if one.design.key == other.design.key and other.cells.name not in one.cells.features
+        if _shared(one, other).key not in taken  # numbering those cells afresh would garble that term's
     ]
     if unknown := [(one, other) for one, other in pairs if one not in other.partners]:
         layouts = [
             (one.cells.key, one.cells.size, other.cells.key, other.cells.bins[0].n_regular) for one, other in unknown
         ]
-        for (one, other), sums in zip(
-            unknown, rows.sum(_moments, layouts, -(-rows.n_rows // _PROBED_ROWS)), strict=True
-        ):
+        moments = rows.sum(_moments, layouts, -(-rows.n_rows // _PROBED_ROWS))
+        for (one, other), sums in zip(unknown, moments, strict=True):
             other.partners[one] = _determined(*sums), None
     joined: dict[TermFit, list[Coupled]] = {}
     for smooth in dict.fromkeys(other for _, other in pairs):
         one = max((one for one, other in pairs if other is smooth), key=lambda one: smooth.partners[one][0])
         share, cells = smooth.partners[one]
         if share > _DETERMINED:
-            cells = cells or Cells((*one.cells.bins, *smooth.cells.bins)).discover(rows)
+            cells = cells or _shared(one, smooth).discover(rows)
             smooth.partners[one] = share, cells
             if cells.size <= _MOST_SHARED_CELLS:
                 joined.setdefault(one, []).append(Coupled(one, smooth, cells))
                 joined[smooth] = []
     return [unit for term in roots for unit in joined.get(term, [term])]  # type: ignore[list-item]
+
+
+def _shared(free: TermFit, smooth: TermFit) -> Cells:
+    return Cells((*free.cells.bins, *smooth.cells.bins))
 
 
 def _moments(block: Block, layouts: Sequence[tuple[Hashable, int, Hashable, int]], stride: int) -> list[tuple]:

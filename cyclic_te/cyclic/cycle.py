@@ -88,6 +88,7 @@ class Descent:
 
             gain = sum(term.cycle_gain() for term in terms) / rate**2
             change = float(max(gain - floor, 0.0)) / float(self.dispersion * totals.weight)
+            change *= totals.squared_gradient / totals.curvature * totals.weight > floor
             self.converged = change <= schedule.tol and not (learning and self.cycles == 1)
             learning &= self.cycles < 3 or (change > 10 * schedule.tol and self.cycles < learning_cycles)
             ceiling = totals.loss + self._penalty("previous") + 1e-11 * abs(totals.loss) if guarded else np.inf

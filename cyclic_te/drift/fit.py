@@ -37,6 +37,7 @@ class DriftFit:
     seasons: list[Curves] = field(default_factory=list)
     outlooks: list[Outlook] = field(default_factory=list)  # the common level first
     quiet: list[Outlook] = field(default_factory=list)  # groupings with no drift so far, which updates watch
+    gate: float = GROUPING_EVIDENCE
 
     def hold_level(self, loss: Loss) -> None:
         self.residuals = Residuals(self.rows, self.timeline)
@@ -82,6 +83,11 @@ class DriftFit:
             return result is not None
 
         propose(attempt)
+        # Where many groupings drift, the next one is likely to as well, and needs less evidence.
+        self.gate = float(np.clip(3 + np.log((len(self.quiet) + 1) / (len(found) + 1)), 1, GROUPING_EVIDENCE))
+        for doubtful in [one for one in self.quiet if found and one.track.evidence > self.gate / 2]:
+            self.quiet.remove(doubtful)
+            attempt(doubtful.grouping)
         # Once more, now that the others are out of the way and the curvature is nearer its end.
         again = (self._fit_grouping(old.grouping, old.track.settings, applied) for old, applied in found)
         self.outlooks += [result[0] for result in again if result]
@@ -94,7 +100,7 @@ class DriftFit:
         observed, precision = residuals.read(grouping)
         if start is None and follows_clock(precision):
             return None
-        gate = GROUPING_EVIDENCE + grouping.hurdle
+        gate = self.gate + grouping.hurdle
         track = fit_track(residuals.time(grouping), applied + observed, precision, gate, start)
         outlook = Outlook(grouping, track, residuals.loss.link)
         if track.evidence <= gate:

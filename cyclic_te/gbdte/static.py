@@ -60,7 +60,9 @@ class Trees:
 
         untried, misses = eligible.copy(), 0
         while misses < _MOST_MISSES and len(self.drift_trees) < _MOST_PLAIN_TREES:
-            if not (tree := grow(untried, max_depth=1)).depths[0]:
+            # The more of the features have drifted, the less a split has to show.
+            doubt = max(1 - (len(self.drift_trees) - misses) / max(eligible.sum(), 1), 0.4)
+            if not (tree := grow(untried, max_depth=1, significance=doubt * _DRIFT_SIGNIFICANCE)).depths[0]:
                 break
             bins, only, split_cost = self.bins[tree.feature[0]], np.arange(len(untried)) == tree.feature[0], 2.0
             if isinstance(bins, CategoryBins) and 2 < bins.n_regular <= _SEPARATE_LEVELS:
