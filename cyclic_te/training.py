@@ -10,8 +10,9 @@ from .data.bins import Bins
 from .data.survey import Survey
 from .data.time import TimeAxis
 from .engine.design import Design
+from .engine.holdout import between
 from .engine.intake import Encoding, Schema, Source
-from .engine.rows import Rows
+from .engine.rows import Block, Rows
 from .losses import Loss
 
 
@@ -45,8 +46,19 @@ class Training:
         self.encoded = self.source.rows(replace(self.encoding, bins=list(bins), block_rows=block_rows))
         return self.encoded
 
+    def before(self, rows: Rows, time: float) -> Rows:
+        """The rows before a time, weighted as they would have been then."""
+        past, half_life, axis = rows.subset(between, -np.inf, time), self.encoding.half_life, self.schema.time
+        if half_life and axis:
+            past.run(_scale_weights, 2 ** min((axis.end - time) / half_life, 200))
+        return past
+
     def design(self, basis: Sequence[Any]) -> Design:
         return Design.bind(basis, self.schema.time, self.survey.time, self.survey.columns)
+
+
+def _scale_weights(block: Block, factor: float) -> None:
+    block.weight = block.weight * factor
 
 
 def clock_of(design: Design, axis: TimeAxis | None) -> np.ndarray:

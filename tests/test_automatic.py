@@ -69,6 +69,21 @@ def test_a_level_shift_is_held(kind):
 
 
 @both
+@pytest.mark.parametrize("stray", ["1970-01-01", "2099-01-01"])
+def test_a_stray_date_does_not_hide_the_drift(kind, stray):
+    _, X, _, t, static = history(n=8000)
+    X.loc[np.argmin(t), "date"] = pd.Timestamp(stray)
+    assert forecast(kind, X, t, static + (t > 0.7))[0] < 0.05
+
+
+@both
+def test_an_old_block_of_rows_does_not_hide_the_drift(kind):
+    _, X, _, t, static = history(n=8000)
+    X.loc[t < 0.5, "date"] -= pd.Timedelta(days=20_000)
+    assert forecast(kind, X, t, static + (t > 0.5))[0] < 0.05
+
+
+@both
 def test_mean_reverting_drift_is_not_carried_on(kind):
     rng, X, day, t, static = history()
     swings = np.zeros((2 * DAYS, GROUPS))

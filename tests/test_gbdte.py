@@ -134,6 +134,18 @@ def test_early_stopping_judges_by_the_latest_rows():
     assert 10 < lasting.n_estimators_ < 200
 
 
+def test_a_short_half_life_leaves_early_stopping_enough_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.random(6000), "t": rng.uniform(0, 100, 6000)})
+    model = GBDTERegressor(time="t", basis=[], half_life=3).fit(X, 2 * X.x + rng.normal(0, 0.2, 6000))
+    assert np.std(model.predict(X) - 2 * X.x) < 0.15
+
+
+def test_negative_weights_are_refused():
+    with pytest.raises(ValueError, match="negative sample weights"):
+        GBDTERegressor().fit([[1], [2], [3]], [1, 2, 3], [1, 1, -0.5])
+
+
 def test_a_data_column_gives_each_leaf_a_slope():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"g": rng.choice(list("ab"), 200), "dose": rng.uniform(5, 9, 200)})

@@ -86,6 +86,17 @@ def test_an_update_follows_a_new_level_and_learns_a_new_item(sales):
     assert model.factors("price").label.equals(edges)
 
 
+def test_an_update_long_after_a_trend_has_ended_fits_its_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"g": rng.choice(list("ab"), 4000), "t": np.append(rng.integers(100, size=3000), rng.integers(395, 400, 1000))}
+    )
+    truth = np.where(X.g == "a", 1, -1) * (np.minimum(X.t, 100) / 50 - 1)
+    y = truth + rng.normal(0, 0.3, 4000)
+    model = CyclicRegressor(time="t", half_life=20).fit(X[:3000], y[:3000]).update(X[3000:], y[3000:])
+    assert np.abs(model.predict(X[3000:]) - truth[3000:]).max() < 0.1
+
+
 def test_a_failed_update_changes_nothing(sales):
     model = CyclicRegressor(loss="poisson", terms=["item"], time="date").fit(sales[:5000], sales.sales[:5000])
     before = model.predict(sales)

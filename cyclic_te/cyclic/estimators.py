@@ -47,7 +47,7 @@ class Cyclic(Estimator):
     prior : "auto", Prior or None
         "auto" learns each term's prior strength. `Gamma`, `Beta` or `Normal` fix it, and None turns priors off.
     fit_intercept : bool
-        Whether there is a common level beside the terms.
+        Whether there is a common level beside the terms. Automatic drift that all rows share stays either way.
     learning_rate : float or callable
         The share of each step that is taken, or a function from the cycle's number (from 0) to that share.
     aggregate : bool

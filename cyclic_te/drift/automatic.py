@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..data.bins import Bins, NumericBins
+from ..data.time import TimeAxis
 from ..engine import passes
 from ..engine.curves import Curves
 from ..engine.holdout import between
@@ -20,7 +21,7 @@ from .backtest import INTERACTION, Adder, Backtest, kind_of
 from .calendar import Calendar
 from .fit import DriftFit
 from .residuals import set_base
-from .timeline import Timeline
+from .timeline import Timeline, without_long_gaps
 from .track import WAYS, Grouping
 
 _LEAST_PERIODS, _LEAST_ROWS = 5, 50
@@ -56,6 +57,7 @@ class Static(Protocol):
 @dataclass
 class Automatic:
     training: Training
+    axis: TimeAxis
     timeline: Timeline
     calendar: Calendar
     period_weights: np.ndarray
@@ -64,10 +66,11 @@ class Automatic:
     def of(cls, training: Training, rows: Rows, features: Sequence[Bins]) -> "Automatic | None":
         """Give the rows their time slices. None if there is too little history to learn any drift from."""
         axis = training.schema.time
-        if axis is None or axis.span == 0 or training.total_weight < _LEAST_ROWS:
+        if axis is None or training.survey.time is None or axis.span == 0 or training.total_weight < _LEAST_ROWS:
             return None
         if training.survey.lowest == training.survey.highest:
             return None
+        axis = without_long_gaps(axis, training.survey.time)
         timeline = Timeline.of(axis)
         weights = timeline.assign(rows).reshape(timeline.n_periods, -1).sum(axis=1)
         if np.count_nonzero(weights) < _LEAST_PERIODS:
@@ -81,12 +84,11 @@ class Automatic:
         layouts = {one.name: (one.key, one.size) for one in (numeric.get(bins, bins) for bins in features)}  # type: ignore[call-overload]
         calendar = Calendar.of(rows, axis, timeline, layouts)
         rows.run(passes.forget_codes, [key for key, *_ in merged])
-        return cls(training, timeline, calendar, weights)
+        return cls(training, axis, timeline, calendar, weights)
 
     def begin(self, rows: Rows) -> DriftFit:
         """Hold a provisional common level under whatever is fitted to the rows next."""
-        assert self.training.schema.time is not None
-        drift = DriftFit(rows, self.training.schema.time, self.timeline, self.calendar)
+        drift = DriftFit(rows, self.axis, self.timeline, self.calendar)
         drift.hold_level(self.training.loss)
         return drift
 
@@ -111,7 +113,7 @@ class Automatic:
         results = []
         for first, stop in self._windows():
             origin, end = self.timeline.period_start(first), self.timeline.period_start(stop)
-            past, later = rows.subset(between, -np.inf, origin), rows.subset(between, origin, end)
+            past, later = self.training.before(rows, origin), rows.subset(between, origin, end)
             if min(past.n_rows, later.n_rows) == 0:
                 continue
             drift, static = self.begin(past), make_static(past)
@@ -127,8 +129,7 @@ class Automatic:
 
     def _windows(self) -> list[tuple[int, int]]:
         """The periods that each backtest forecasts, counted among those with rows."""
-        axis, horizon = self.training.schema.time, self.training.horizon
-        assert axis is not None
+        axis, horizon = self.axis, self.training.horizon
         used = np.flatnonzero(self.period_weights)
         share = _HORIZON if horizon is None else min(horizon / axis.span, _LONGEST_HORIZON)
         length, before = max(round(share * len(used)), 1), np.cumsum(self.period_weights[used])

@@ -47,7 +47,8 @@ class Extension:
         if grouping is COMMON:
             track, self.season = self.calendar.separate(np.empty(0), joined[0], joined[1][0], joined[2][0], False)
         else:
-            track = fit_track(*joined, GROUPING_EVIDENCE)
+            # The factors were fitted around the old curves, so a drift is never simply dropped.
+            track = fit_track(*joined, -np.inf if old.drifts else GROUPING_EVIDENCE)
         outlook = Outlook(grouping, track, link, course.shifts)
         seen = Curves(track.time, outlook.past + outlook.paths.shock).at(time)
         residuals.move(grouping, seen - forecast)

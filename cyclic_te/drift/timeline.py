@@ -1,9 +1,10 @@
 """Time cut into slices. Drift is learned from sums per slice, so its cost does not grow with the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.sketch import NumberSketch
 from ..data.time import TimeAxis
 from ..engine import kernels, passes
 from ..engine.rows import Block, Rows
@@ -65,6 +66,22 @@ class Timeline:
             return self.first + moment / weight, self.first + merged
 
 
+def without_long_gaps(axis: TimeAxis, times: NumberSketch) -> TimeAxis:
+    """The stretch that the slices are spent on. Rows outside it count as at its ends.
+
+    One mistyped date, or an old block of rows, would otherwise leave the recent history a single slice.
+    """
+    gaps, after = times.low[1:] - times.high[:-1], np.cumsum(times.weight[::-1])[::-1][1:] / times.weight.sum()
+    strays = np.flatnonzero((after < 0.01) & (gaps > 2 * (times.high[:-1] - axis.start)))
+    last = strays[0] if len(strays) and strays[0] > 0 else len(gaps)
+    end, room = times.high[last], max(last - 4, 0)
+    breaks = np.flatnonzero(gaps[:room] > 2 * (end - times.low[1 : room + 1]))
+    if not len(breaks):
+        return replace(axis, end=float(end))
+    start = times.low[breaks[-1] + 1]
+    return replace(axis, start=float(start - max((end - start) / 20, axis.step)), end=float(end))
+
+
 def _whole(length: float, unit: float) -> float:
     return max(np.ceil(length / unit - 1e-6), 1.0) * unit
 
@@ -76,9 +93,8 @@ def _assign(block: Block, timeline: Timeline) -> np.ndarray:
 
 
 def _moments(block: Block, timeline: Timeline) -> np.ndarray:
-    weight, out = (
-        np.ones(block.size) if block.weight is None else np.abs(block.weight),
-        np.zeros((timeline.n_slices, 2)),
-    )
-    kernels.cell_sums(weight, weight * (block.time - timeline.first), block.codes[SLICE], np.empty((0, 0)), (0,), out)
+    weight = np.ones(block.size) if block.weight is None else np.abs(block.weight)
+    since = np.clip(block.time - timeline.first, 0, timeline.n_slices * timeline.width)
+    out = np.zeros((timeline.n_slices, 2))
+    kernels.cell_sums(weight, weight * since, block.codes[SLICE], np.empty((0, 0)), (0,), out)
     return out.T

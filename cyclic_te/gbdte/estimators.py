@@ -99,6 +99,8 @@ class GBDTE(Estimator):
             raise ValueError("Trees cannot hold a Column to one sign. Leave out sign=, or use the factor model.")
 
     def _train(self, training: Training, **options: Any) -> TreeModel:
+        if training.survey.signed:  # the loss has no floor there, and trees would seek those rows out
+            raise ValueError("Trees cannot take negative sample weights. Subtract a background with the factor model.")
         bins = [self._learn_bins(name, sketch) for name, sketch in training.survey.features.items()]
         bins.sort(key=lambda one: one.sort_key)  # the order and names of the columns must not break a tie
         directions = self._directions({one.name: one for one in bins})

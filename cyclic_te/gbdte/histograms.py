@@ -52,7 +52,7 @@ def root_histogram(block: Block, layout: Layout, design: Design) -> np.ndarray:
     """Start a tree with all rows in node 0."""
     if "order" not in block.work:
         block.work.update(order=np.empty(block.size, np.uint32), spare=np.empty(block.size, np.uint32))
-        block.work["size"] = np.empty(0) if block.weight is None else np.abs(block.weight)
+        block.work["size"] = np.empty(0) if block.weight is None else block.weight.copy()
     block.work["order"][:] = np.arange(block.size, dtype=np.uint32)
     block.work["spans"] = np.array([[0, block.size]])
     return _histograms(block, layout, design, np.zeros(1, np.intp))

@@ -107,7 +107,7 @@ class TreeFit:
         if self.training.total_weight * _HOLDOUT < _LEAST_HOLDOUT_ROWS:
             return None
         if not np.isnan(cut := self._cut()):
-            return rows.subset(between, -np.inf, cut), rows.subset(between, cut, np.inf)
+            return self.training.before(rows, cut), rows.subset(between, cut, np.inf)
         hashed = RowHash.of(self.bins, self.training.seed)
         weights = rows.sum(hashed.bucket_weights)
         held = weights[: int(_HOLDOUT * len(weights))].sum() / weights.sum()
