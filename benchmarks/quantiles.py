@@ -57,6 +57,8 @@ def forecasters(counts: bool, positive: bool) -> dict[str, Forecaster]:
     }
     if counts:
         chosen["Cyclic negative_binomial"] = partial(ours, estimator=CyclicRegressor, loss="negative_binomial")
+    if counts:
+        chosen["Cyclic tweedie"] = partial(ours, estimator=CyclicRegressor, loss="tweedie")
     if counts and positive:
         chosen["Cyclic on log(y), per row"] = on_logarithm
     return chosen
