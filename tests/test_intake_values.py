@@ -217,7 +217,7 @@ def test_bad_targets_and_weights_are_refused(kind):
         (y, np.where(first, np.nan, ones), "'sample_weight' has 2 missing"),
         (y, pd.array(np.where(first, None, 1), "Int64"), "'sample_weight' has 2 missing"),
         (y, 0 * ones, "all sample weights are zero"),
-        (y, -ones, "negative sample weights outweigh"),
+        (y, -ones, "negative sample weights outweigh" if "Cyclic" in kind.__name__ else "cannot take negative"),
         (y, 1e300 * ones, "'sample_weight' holds 1e\\+300"),
         (y, 1e-310 * ones, "'sample_weight' holds 1e-310"),
         (y, ones[1:], "sample_weight has 239"),

@@ -72,13 +72,14 @@ class Descent:
         learning, learning_cycles = schedule.learn, -2.5 * np.log10(max(schedule.tol, 1e-16))
         totals = self.refresh(learning)
         # What rounding alone can gain. Only data with no noise get this far.
-        floor = 1e-24 * self._dispersion(totals) * totals.weight + 1e-28 * self.constant**2 * totals.curvature
+        initial = self._dispersion(totals)
+        floor = 1e-24 * initial * totals.weight + 1e-28 * self.constant**2 * totals.curvature
         self._stalled = False
         while self.cycles < schedule.max_cycles and not (self.converged or self._stalled):
             if learning and totals.moments is not None:
                 self.loss = self.loss.tuned(totals.moments)
                 totals = self.refresh()
-            self.dispersion = self._dispersion(totals)
+            self.dispersion = max(self._dispersion(totals), 1e-32 * initial)
             rate = schedule.rate(self.cycles)
             now = Round(self.loss.link, self.dispersion, rate, learning, self.cycles < _CHOOSING_CYCLES)
             for term in terms:
@@ -88,7 +89,8 @@ class Descent:
 
             gain = sum(term.cycle_gain() for term in terms) / rate**2
             change = float(max(gain - floor, 0.0)) / float(self.dispersion * totals.weight)
-            change *= totals.squared_gradient / totals.curvature * totals.weight > floor
+            if guarded and totals.squared_gradient * totals.weight <= floor * totals.curvature:
+                change = 0.0  # nothing but rounding is left to explain
             self.converged = change <= schedule.tol and not (learning and self.cycles == 1)
             learning &= self.cycles < 3 or (change > 10 * schedule.tol and self.cycles < learning_cycles)
             ceiling = totals.loss + self._penalty("previous") + 1e-11 * abs(totals.loss) if guarded else np.inf

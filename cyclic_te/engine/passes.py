@@ -35,7 +35,7 @@ class Totals(NamedTuple):
         if loss.link == "logit":
             return 1.0
         spare = max(1 - fitted / self.weight, 0.1)
-        return max(self.squared_gradient / self.curvature / spare, 1e-300)
+        return max(abs(self.squared_gradient / self.curvature) / spare, 1e-300)  # negative weights can tip the sign
 
 
 def codes_of(block: Block, cells: Hashable) -> np.ndarray:
