@@ -12,7 +12,8 @@ from ..losses import Loss
 from . import histograms
 from .forest import Forest
 from .grower import Grower
-from .histograms import Layout
+from .layout import Layout
+from .nodes import add_tree
 
 _PATIENCE = 4.0  # how long to wait for a better holdout loss, in whole Newton steps
 
@@ -22,23 +23,13 @@ def _begin(block: Block, loss: Loss, constant: float, layout: Layout, design: De
 
 
 def _absorb(
-    block: Block,
-    loss: Loss,
-    layout: Layout,
-    design: Design,
-    tree: Forest,
-    directions: np.ndarray,
-    pending: tuple | None,
-    more: bool,
+    block: Block, loss: Loss, layout: Layout, design: Design, tree: Forest, directions: np.ndarray, more: bool
 ) -> tuple:
     """Add the tree that was just grown, and start the next: one visit to the rows serves both."""
     if directions.any():
         tree.add(block.work["score"], layout.matrix(block), design.values(block), directions)
     else:
-        if pending:
-            histograms.split_nodes(block, layout, *pending)
-        leaves = np.flatnonzero(tree.is_leaf())
-        histograms.add_leaves(block, design, leaves, tree.weights[leaves])
+        add_tree(block, layout, design, tree)
     totals = passes.derive(block, loss, block.work["score"], True)
     return totals, histograms.root_histogram(block, layout, design) if more else None
 
@@ -74,11 +65,11 @@ class Boosting:
         trees: list[Forest] = []
         least, best, judge = np.inf, 0, self.loss  # one judge throughout, though the training loss is tuned
         while len(trees) < n_trees:
-            tree, pending = grower.grow(rows, root, self.totals, self.loss)
+            tree = grower.grow(rows, root, self.totals, self.loss)
             trees.append(tree)
             if self.totals.moments is not None:
                 self.loss = self.loss.tuned(self.totals.moments)
-            fields, root = rows.sum(_absorb, self.loss, *shared, tree, grower.directions, pending, len(trees) < n_trees)
+            fields, root = rows.sum(_absorb, self.loss, *shared, tree, grower.directions, len(trees) < n_trees)
             self.totals = Totals(*fields)
             progress.update()
             if holdout:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ..compiled import inlined, kernel
-from ..data.bins import code_type
+from ..data.search import code_type
 
 _CHUNK = 128
 
@@ -68,6 +68,12 @@ class Forest:
         _find_leaves(nodes, matrix, *self._paths)
         return nodes.astype(code_type(len(self.left)))
 
+    def finish_walks(self, order: np.ndarray, spans: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """`leaf_numbers` for rows that are sorted by node, as in `nodes`, and have at most one split to go."""
+        leaves = np.empty(len(order), np.uint32)
+        _last_step(leaves, order, spans, columns.T, self.feature, self.left, self.table, self.bits)
+        return leaves
+
     @property
     def _paths(self) -> tuple[np.ndarray, ...]:
         return self.starts, self.depths, self.feature, self.left, self.table, self.bits
@@ -120,6 +126,23 @@ def _find_leaves(
     bits: np.ndarray,
 ) -> None:
     _descend(nodes, matrix, starts[0], depths[0], feature, left, table, bits)
+
+
+@kernel
+def _last_step(
+    leaves: np.ndarray,
+    order: np.ndarray,
+    spans: np.ndarray,
+    matrix: np.ndarray,
+    feature: np.ndarray,
+    left: np.ndarray,
+    table: np.ndarray,
+    bits: np.ndarray,
+) -> None:
+    for node in range(len(spans)):
+        if left[node] == node or left[node] >= len(spans):
+            for row in order[spans[node, 0] : spans[node, 1]]:
+                leaves[row] = _next(np.uint32(node), matrix, row, feature, left, table, bits)  # type: ignore[arg-type]
 
 
 @kernel

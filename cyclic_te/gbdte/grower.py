@@ -14,7 +14,7 @@ from ..engine.rows import Rows
 from ..losses import Loss
 from . import histograms, splits
 from .forest import Forest
-from .histograms import Layout
+from .layout import Layout
 
 _CATEGORY_PRIOR_ROWS = 10.0
 
@@ -29,16 +29,11 @@ class TreeSettings:
     category_cost: float = 0.4  # in dispersions for each category; sorting them by noise alone gains up to 2/π
 
 
-def layout_of(bins: Sequence[Bins]) -> Layout:
-    # With no features, one bin still has to hold the root's sums.
-    return Layout([one.key for one in bins], np.cumsum([0, *([one.size for one in bins] or [1])]))
-
-
 class Grower:
     def __init__(
         self, bins: Sequence[Bins], directions: Mapping[Hashable, int], design: Design, settings: TreeSettings
     ) -> None:
-        self.design, self.settings, self.layout = design, settings, layout_of(bins)
+        self.design, self.settings, self.layout = design, settings, Layout.of(bins)
         self._levels = [np.empty(0), np.empty(0)]
         self.table = np.ones((len(bins), 3), np.int64)
         for line, one in zip(self.table, bins, strict=True):
@@ -52,8 +47,8 @@ class Grower:
         self._level(0, (1, self.layout.offsets[-1], histograms.lane_count(design.size)))
         self.widest = max((one.size for one in bins), default=1)
 
-    def grow(self, rows: Rows, root: np.ndarray, totals: Totals, loss: Loss) -> tuple[Forest, tuple | None]:
-        """The tree for the root's histogram, and the last splits, which the rows have yet to follow."""
+    def grow(self, rows: Rows, root: np.ndarray, totals: Totals, loss: Loss) -> Forest:
+        """The tree for the root's histogram. The rows follow all its splits but those at the greatest depth."""
         k, settings = self.design.size, self.settings
         # The penalty counts in average rows, so the scale of the target does not matter.
         ridge = settings.l2_regularization * totals.curvature / totals.weight
@@ -67,39 +62,20 @@ class Grower:
         level[:] = root
         sums, first = [level[:, : self.layout.offsets[1]].sum(axis=1)], 0
         made: list[tuple] = []
-        pending = None
         for depth in range(settings.max_depth):
-            n = len(level)
-            features, gains = np.empty(n, np.int64), np.empty(n)
-            right, children = np.zeros((n, self.widest), np.uint8), np.empty((n, 2, root.shape[2]))
-            splits.find_splits(
-                level,
-                sums[-1],
-                self.layout.offsets,
-                self.table,
-                self.trust,
-                scan,
-                (0,) * k,
-                features,
-                gains,
-                right,
-                children,
+            which, features, right, gains, children, smaller = splits.find_splits(
+                level, sums[-1], self.layout.offsets, self.table, self.trust, scan, k, self.widest
             )
-            which = np.flatnonzero(features >= 0)
             if not len(which):
                 break
-            pending = first + which, features[which], right[which]
-            made.append((*pending, gains[which]))
-            children, first = children[which], first + n
-            sums.append(children.reshape(2 * len(which), -1))
+            made.append((first + which, features, right, gains))
+            sums.append(children)
+            first += len(level)
             if depth + 1 < settings.max_depth:
-                smaller = (children[:, 1, -1] < children[:, 0, -1]).astype(np.int64)
-                wanted = first + 2 * np.arange(len(which)) + smaller
-                parents, level = level, self._level(depth + 1, (2 * len(which), *root.shape[1:]))
-                built = rows.sum(histograms.child_histograms, self.layout, self.design, pending, wanted)
+                built = rows.sum(histograms.child_histograms, self.layout, self.design, made[-1][:3], first + smaller)
+                parents, level = level, self._level(depth + 1, (len(children), *root.shape[1:]))
                 splits.with_siblings(parents, which, built, smaller, level)
-                pending = None
-        return self._tree(np.concatenate(sums), made, ridge, loss), pending
+        return self._tree(np.concatenate(sums), made, ridge, loss)
 
     def _level(self, depth: int, shape: tuple[int, ...]) -> np.ndarray:
         """Room for a level's histograms. Two buffers take turns, as fresh memory is slow to touch."""

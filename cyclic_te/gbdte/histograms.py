@@ -1,10 +1,8 @@
-"""The row side of growing a tree: each block keeps its rows sorted by node, and sums them per bin.
+"""The sums of a node's rows in each bin of each feature.
 
 A bin's lanes are `Σ g·φ`, the upper triangle of `Σ h·φφᵀ`, padding, and last the weight of its rows.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,35 +11,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..compiled import kernel
+from ..compiled import kernel, read_only
 from ..engine.design import Design
 from ..engine.rows import Block
+from .layout import Layout
+from .nodes import split_nodes, start_tree
 
-_BATCH = 32
-_UNROLLED = (4, 1)  # features at a time
-
-
-@dataclass
-class Layout:
-    """The features side by side: feature f has the bins `offsets[f]` to `offsets[f + 1]`."""
-
-    keys: Sequence[Hashable]
-    offsets: np.ndarray
-    precision: Any = np.float64  # of the sums
-
-    def columns(self, block: Block) -> np.ndarray:
-        """The block's codes with each feature's together."""
-        if "columns" not in block.work:
-            narrow = np.diff(self.offsets).max(initial=0) <= 256
-            codes = [block.codes[key] for key in self.keys] or [np.zeros(block.size)]
-            block.work["columns"] = np.array(codes, np.uint8 if narrow else np.uint16)
-        return block.work["columns"]
-
-    def matrix(self, block: Block) -> np.ndarray:
-        """The block's codes with each row's together."""
-        if "matrix" not in block.work:
-            block.work["matrix"] = np.ascontiguousarray(self.columns(block).T)
-        return block.work["matrix"]
+_BATCH, _AHEAD = 1024, 32  # rows
+_TILE = 8  # features at a time: their bins stay in the nearest cache, and their addresses in registers
+_COPIED = 32  # codes at a time; at most `layout.SPARE_CODES`
+_CACHE_LINE = 64
 
 
 def lane_count(k: int) -> int:
@@ -49,21 +28,8 @@ def lane_count(k: int) -> int:
 
 
 def root_histogram(block: Block, layout: Layout, design: Design) -> np.ndarray:
-    """Start a tree with all rows in node 0."""
-    if "order" not in block.work:
-        block.work.update(order=np.empty(block.size, np.uint32), spare=np.empty(block.size, np.uint32))
-        block.work["size"] = np.empty(0) if block.weight is None else block.weight.copy()
-    block.work["order"][:] = np.arange(block.size, dtype=np.uint32)
-    block.work["spans"] = np.array([[0, block.size]])
+    start_tree(block)
     return _histograms(block, layout, design, np.zeros(1, np.intp))
-
-
-def split_nodes(block: Block, layout: Layout, nodes: np.ndarray, features: np.ndarray, right: np.ndarray) -> None:
-    """Add two children for each node. `right[i, code]` is 1 for the codes that go to the second."""
-    spans = block.work["spans"]
-    children = np.empty((2 * len(nodes), 2), spans.dtype)
-    _partition(block.work["order"], block.work["spare"], layout.columns(block), spans[nodes], features, right, children)
-    block.work["spans"] = np.concatenate([spans, children])
 
 
 def child_histograms(block: Block, layout: Layout, design: Design, splits: tuple, wanted: np.ndarray) -> np.ndarray:
@@ -71,61 +37,63 @@ def child_histograms(block: Block, layout: Layout, design: Design, splits: tuple
     return _histograms(block, layout, design, wanted)
 
 
-def add_leaves(block: Block, design: Design, leaves: np.ndarray, weights: np.ndarray) -> None:
-    """Add the tree that was just grown to the score."""
-    work = block.work
-    _add_leaves(work["score"], work["order"], work["spans"][leaves], weights, design.values(block), (0,) * design.size)
-
-
 def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray) -> np.ndarray:
-    """The result lives in the block's buffer, until the next call."""
     work, lanes = block.work, lane_count(design.size)
-    size = len(nodes) * int(layout.offsets[-1]) * lanes
-    if len(work.get("buffer", ())) < size + 16 or work["buffer"].dtype != layout.precision:
-        work["buffer"] = np.empty(size + 16, layout.precision)
-    aligned = -work["buffer"].ctypes.data % 64 // work["buffer"].itemsize  # a bin then never straddles two cache lines
-    out = work["buffer"][aligned : aligned + size].reshape(len(nodes), layout.offsets[-1], lanes)
-    rows = layout.matrix(block), work["g"], work["h"], work["size"], design.values(block)
-    _accumulate(out, work["order"], work["spans"][nodes], layout.offsets, *rows, (0,) * design.size, (0,) * lanes)
-    return out
+    weight = read_only(np.empty(0) if block.weight is None else block.weight)
+    rows = layout.matrix(block), work["g"], work["h"], weight, design.values(block)
+    room = np.empty(len(nodes) * layout.offsets[-1] * lanes + _CACHE_LINE, layout.precision)
+    return _accumulate(
+        room, work["order"], work["spans"], nodes, layout.offsets, *rows, (0,) * design.size, (0,) * lanes
+    )
+
+
+def _data(context: Any, builder: Any, signature: Any, args: Any, position: int) -> Any:
+    return context.make_array(signature.args[position])(context, builder, args[position]).data
 
 
 @intrinsic
-def _add_row(
-    typing_context: Any, histogram: Any, offsets: Any, matrix: Any, batch: Any, row: Any, line: Any, lanes: Any
-) -> Any:
-    """`histogram[offsets[f] + matrix[row, f]] += batch[line]` for each feature f, each as one vector addition.
+def _add_tile(typing_context: Any, histogram: Any, offsets: Any, codes: Any, batch: Any, n_rows: Any, first: Any,
+              count: Any, lanes: Any) -> Any:  # fmt: skip
+    """`histogram[offsets[f] + codes[i, f]] += batch[i]` for each row i and `count` features from `first` on.
 
-    LLVM does not find that on its own.
+    Each is one vector addition, which LLVM does not find on its own.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector, align = ir.VectorType(context.get_value_type(batch.dtype), lanes.count), batch.dtype.bitwidth // 8
-        bins, starts, table, sums = (context.make_array(signature.args[i])(context, builder, args[i]) for i in range(4))
-        n_features = builder.extract_value(table.shape, 1)
-        word, codes = n_features.type, builder.gep(table.data, [builder.mul(args[4], n_features)])
-        source = builder.gep(sums.data, [builder.mul(args[5], word(lanes.count))])
-        addend = builder.load(builder.bitcast(source, vector.as_pointer()), align=align, typ=vector)
+        bins, starts, table, addends = (_data(context, builder, signature, args, i) for i in range(4))
+        bins, addends = (builder.bitcast(data, vector.as_pointer()) for data in (bins, addends))
+        stride = builder.extract_value(context.make_array(codes)(context, builder, args[2]).shape, 1)
+        word, starts, table = stride.type, builder.gep(starts, [args[5]]), builder.gep(table, [args[5]])
+        for width in range(1, _TILE + 1):
+            with builder.if_then(builder.icmp_signed("==", args[6], word(width))):
+                bases = [builder.gep(bins, [builder.load(builder.gep(starts, [word(f)]))]) for f in range(width)]
+                with cgutils.for_range(builder, args[4]) as loop:
+                    addend = builder.load(builder.gep(addends, [loop.index]), align=align, typ=vector)
+                    row = builder.gep(table, [builder.mul(loop.index, stride)])
+                    found = [builder.zext(builder.load(builder.gep(row, [word(f)])), word) for f in range(width)]
+                    for target in [builder.gep(base, [code]) for base, code in zip(bases, found, strict=True)]:
+                        total = builder.fadd(builder.load(target, align=align, typ=vector), addend)
+                        builder.store(total, target, align=align)
 
-        def add(first: Any, count: int) -> None:
-            # All loads come before any store: a load that follows a store waits to learn its address.
-            targets = []
-            for feature in (builder.add(first, word(i)) for i in range(count)):
-                start, code = (builder.load(builder.gep(data, [feature])) for data in (starts.data, codes))
-                place = builder.mul(builder.add(start, builder.zext(code, word)), word(lanes.count))
-                targets.append(builder.bitcast(builder.gep(bins.data, [place]), vector.as_pointer()))
-            totals = [builder.fadd(builder.load(target, align=align, typ=vector), addend) for target in targets]
-            for target, total in zip(targets, totals, strict=True):
-                builder.store(total, target, align=align)
+    return types.void(histogram, offsets, codes, batch, types.int64, types.int64, types.int64, lanes), generate
 
-        done = word(0)
-        for count in _UNROLLED:
-            stop = builder.sub(n_features, builder.urem(builder.sub(n_features, done), word(count)))
-            with cgutils.for_range_slice(builder, done, stop, word(count)) as (first, _):
-                add(first, count)
-            done = stop
 
-    return types.void(histogram, offsets, matrix, batch, types.int64, types.int64, lanes), generate
+@intrinsic
+def _copy_codes(typing_context: Any, target: Any, place: Any, source: Any, position: Any) -> Any:
+    """Copy `_COPIED` items between these positions of the flattened arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(source.dtype), _COPIED)
+        to, origin = (
+            builder.bitcast(
+                builder.gep(_data(context, builder, signature, args, i), [args[i + 1]]), vector.as_pointer()
+            )
+            for i in (0, 2)
+        )
+        builder.store(builder.load(origin, align=1, typ=vector), to, align=1)
+
+    return types.void(target, types.int64, source, types.int64), generate
 
 
 @intrinsic
@@ -133,8 +101,8 @@ def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     """Ask for the memory at a position of the flattened array, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address, word = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer()), ir.IntType(32)
+        place, word = builder.gep(_data(context, builder, signature, args, 0), [args[1]]), ir.IntType(32)
+        address = builder.bitcast(place, ir.IntType(8).as_pointer())
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         builder.call(
             cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
@@ -146,30 +114,43 @@ def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
 
 @kernel
 def _accumulate(
-    out: np.ndarray,
+    room: np.ndarray,
     order: np.ndarray,
     spans: np.ndarray,
+    nodes: np.ndarray,
     offsets: np.ndarray,
     matrix: np.ndarray,
     g: np.ndarray,
     h: np.ndarray,
-    size: np.ndarray,
+    weight: np.ndarray,
     basis: np.ndarray,
     width: tuple,
     lanes: tuple,
-) -> None:
-    k, n_features = len(width), len(offsets) - 1
-    batch = np.zeros((_BATCH, len(lanes)), out.dtype)
-    for node in range(len(spans)):
-        histogram = out[node]
-        flat = histogram.reshape(-1)
-        for i in range(len(flat)):
-            flat[i] = 0.0
-        for start in range(spans[node, 0], spans[node, 1], _BATCH):
-            rows = order[start : min(start + _BATCH, spans[node, 1])]
-            # A batch's lanes are ready before any is added, and the next batch is fetched meanwhile.
-            for i in range(len(rows)):
-                row = rows[i]
+) -> np.ndarray:
+    """The nodes' histograms, placed in `room` so that no bin straddles two cache lines."""
+    k, n_features, size = len(width), len(offsets) - 1, offsets[-1] * len(lanes)
+    skipped = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    out = room[skipped : skipped + len(nodes) * size]
+    batch, codes = np.zeros((_BATCH, len(lanes)), room.dtype), np.empty((_BATCH + _COPIED, n_features), matrix.dtype)
+    n_tiles = -(-n_features // _TILE)
+    for number in range(len(nodes)):
+        histogram, stop = out[number * size : (number + 1) * size], spans[nodes[number], 1]
+        for i in range(size):
+            histogram[i] = 0.0
+        for start in range(spans[nodes[number], 0], stop, _BATCH):
+            rows = order[start:]
+            count = min(_BATCH, stop - start)
+            for i in range(count):
+                row, ahead = rows[i], np.int64(rows[np.uint64(min(i + _AHEAD, len(rows) - 1))])
+                _prefetch(g, ahead)  # type: ignore[call-arg]
+                _prefetch(h, ahead)  # type: ignore[call-arg]
+                _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
+                _prefetch(matrix, ahead * n_features)  # type: ignore[call-arg]
+                _prefetch(matrix, ahead * n_features + _COPIED - 1)  # type: ignore[call-arg]
+                _copy_codes(codes, i * n_features, matrix, row * n_features)  # type: ignore[call-arg]
+                for first in range(_COPIED, n_features, _COPIED):
+                    _prefetch(matrix, ahead * n_features + first + _COPIED - 1)  # type: ignore[call-arg]
+                    _copy_codes(codes, i * n_features + first, matrix, row * n_features + first)  # type: ignore[call-arg]
                 gradient, curvature = g[row], h[row]
                 batch[i, 0], batch[i, k] = gradient, curvature
                 lane = k + k
@@ -179,50 +160,8 @@ def _accumulate(
                     for b in range(a, k):
                         batch[i, lane] = curvature * value * basis[row, b - 1]
                         lane += 1
-                batch[i, len(lanes) - 1] = size[row] if len(size) else 1.0
-            for i in range(len(rows)):
-                row, ahead = rows[i], np.int64(order[min(start + i + _BATCH, len(order) - 1)])
-                _prefetch(matrix, ahead * n_features)  # type: ignore[call-arg]
-                _prefetch(g, ahead)  # type: ignore[call-arg]
-                _prefetch(h, ahead)  # type: ignore[call-arg]
-                _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
-                _add_row(histogram, offsets, matrix, batch, row, i, lanes)  # type: ignore[call-arg]
-
-
-@kernel
-def _partition(
-    order: np.ndarray,
-    spare: np.ndarray,
-    columns: np.ndarray,
-    spans: np.ndarray,
-    features: np.ndarray,
-    right: np.ndarray,
-    children: np.ndarray,
-) -> None:
-    for node in range(len(spans)):
-        start, stop = spans[node, 0], spans[node, 1]
-        rows, codes, table = order[start:stop], columns[features[node]], right[node]
-        n_left, n_right = np.uint64(0), np.uint64(0)
-        for i in range(len(rows)):
-            row = rows[i]
-            side = np.uint64(table[codes[row]])
-            rows[n_left], spare[n_right] = row, row  # written to both sides, and kept by one: no branch
-            n_left += np.uint64(1) - side
-            n_right += side
-        for i in range(n_right):
-            rows[n_left + np.uint64(i)] = spare[i]
-        middle = start + np.int64(n_left)
-        children[2 * node, 0], children[2 * node, 1] = start, middle
-        children[2 * node + 1, 0], children[2 * node + 1, 1] = middle, stop
-
-
-@kernel
-def _add_leaves(
-    score: np.ndarray, order: np.ndarray, spans: np.ndarray, weights: np.ndarray, basis: np.ndarray, width: tuple
-) -> None:
-    for leaf in range(len(spans)):
-        for row in order[spans[leaf, 0] : spans[leaf, 1]]:
-            value = weights[leaf, 0]
-            for a in range(1, len(width)):
-                value += weights[leaf, a] * basis[row, a - 1]
-            score[row] += value
+                batch[i, len(lanes) - 1] = weight[row] if len(weight) else 1.0
+            for tile in range(n_tiles):
+                first, end = n_features * tile // n_tiles, n_features * (tile + 1) // n_tiles
+                _add_tile(histogram, offsets, codes, batch, count, first, end - first, lanes)  # type: ignore[call-arg]
+    return out.reshape(len(nodes), offsets[-1], len(lanes))

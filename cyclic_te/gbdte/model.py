@@ -13,8 +13,7 @@ from ..engine.design import Design
 from ..engine.rows import Block
 from ..model import Model
 from .forest import Forest
-from .grower import layout_of
-from .histograms import Layout
+from .layout import Layout
 
 
 def assign_leaves(block: Block, layout: Layout, tree: Forest, key: Hashable) -> None:
@@ -57,7 +56,7 @@ class TreeModel(Model):
 
     @cached_property
     def layout(self) -> Layout:
-        return layout_of(self.features)
+        return Layout.of(self.features)
 
     def bins(self) -> list[Bins]:
         return self.features

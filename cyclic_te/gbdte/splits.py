@@ -16,25 +16,32 @@ RIDGE, MIN_WEIGHT, MIN_GAIN, CATEGORY_PRIOR, CATEGORY_COST = range(5)
 _TIE = 1e-9  # gains this close are equal, so that rounding never decides
 
 
-@inlined
-def _worth(sums: np.ndarray, ridge: float, whole: np.ndarray, work: np.ndarray, k: int) -> float:
-    """By elimination. A direction with no curvature left, compared with the whole node's, is worth nothing."""
-    for lane in range(k + k * (k + 1) // 2):
-        work[lane] = sums[lane]
-    worth, diagonal = 0.0, k
+@kernel
+def _worths(work: np.ndarray, n: int, ridge: float, whole: np.ndarray, k: int) -> None:
+    """The worth of the sums in each of the first `n` columns, into the last row. Only the level's sums survive.
+
+    By elimination, in loops across the columns, which become vector instructions. A direction with no curvature
+    left, compared with the whole node's, is worth nothing.
+    """
+    worth, scale, diagonal = len(work) - 1, len(work) - 2, k
+    for i in range(n):
+        work[worth, i] = 0.0
     for a in range(k):
-        pivot = work[diagonal] + ridge
-        scale = 1 / pivot if pivot > 1e-11 * abs(whole[diagonal]) else 0.0
-        worth += work[a] * work[a] * scale
+        least = 1e-11 * abs(whole[diagonal])
+        for i in range(n):
+            pivot = work[diagonal, i] + ridge
+            work[scale, i] = 1 / pivot if pivot > least else 0.0
+        for i in range(n):
+            work[worth, i] += work[a, i] * work[scale, i] * work[a, i]
         lane = diagonal + k - a
         for b in range(a + 1, k):
-            ratio = work[diagonal + b - a] * scale
-            work[b] -= ratio * work[a]
+            for i in range(n):
+                work[b, i] -= work[diagonal + b - a, i] * work[scale, i] * work[a, i]
             for c in range(b, k):
-                work[lane] -= ratio * work[diagonal + c - a]
+                for i in range(n):
+                    work[lane, i] -= work[diagonal + b - a, i] * work[scale, i] * work[diagonal + c - a, i]
                 lane += 1
         diagonal += k - a
-    return worth
 
 
 @kernel
@@ -46,36 +53,38 @@ def _scan(
     whole: np.ndarray,
     direction: int,
     settings: np.ndarray,
-    scratch: np.ndarray,
-    width: tuple,
+    work: np.ndarray,
+    k: int,
+    best: float,
 ) -> tuple[float, int, int]:
-    """The best cut along `order`, with the `loose` sums on either side: its worth, the bins on the left, that side."""
-    k, last = len(width), len(whole) - 1
-    used = k + k * (k + 1) // 2
-    running, left, right, work = scratch[0], scratch[1], scratch[2], scratch[3]
-    ridge, least = settings[RIDGE], max(settings[MIN_WEIGHT] * (1 - _TIE), _TIE * whole[last])
-    best, best_cut, best_side = -np.inf, 0, 0
+    """The best cut along `order`, with the `loose` sums on either side: its worth, the bins on the left, that side.
+
+    If none is worth more than `best`, there are no bins on the left.
+    """
+    n, last = len(order), len(whole) - 1
+    least, best_cut, best_side = max(settings[MIN_WEIGHT] * (1 - _TIE), _TIE * whole[last]), 0, 0
     for side in range(1, -1 if loose[last] > _TIE * whole[last] else 0, -1):
-        for lane in range(len(whole)):
-            running[lane] = 0.0 if side else loose[lane]
-        for cut in range(len(order)):
-            code = order[cut]
-            for lane in range(used):
-                running[lane] += bins[code, lane]
-            running[last] += bins[code, last]
-            if running[last] < least:
+        # Column i holds the sums up to bin i, and column n + i the rest. Four lanes at a time stay in registers.
+        for group in range(len(whole) // 4):
+            a, b, c, d = 4 * group, 4 * group + 1, 4 * group + 2, 4 * group + 3
+            p, q, r, s = (0.0, 0.0, 0.0, 0.0) if side else (loose[a], loose[b], loose[c], loose[d])
+            for i in range(n):
+                code = order[i]
+                p, q, r, s = p + bins[code, a], q + bins[code, b], r + bins[code, c], s + bins[code, d]
+                work[a, i], work[b, i], work[c, i], work[d, i] = p, q, r, s
+        for lane in range(k + k * (k + 1) // 2):
+            total = whole[lane]
+            for i in range(n):
+                work[lane, np.uint64(n + i)] = total - work[lane, i]
+        _worths(work, 2 * n, settings[RIDGE], whole, k)
+        for i in range(n):
+            worth = work[-1, i] + work[-1, np.uint64(n + i)]
+            if not worth > best + _TIE * abs(worth) or min(work[last, i], whole[last] - work[last, i]) < least:
                 continue
-            if whole[last] - running[last] < least:
-                break
-            if cut + 1 < len(keys) and keys[cut + 1] - keys[cut] <= _TIE * (keys[-1] - keys[0]):
+            if i + 1 < len(keys) and keys[i + 1] - keys[i] <= _TIE * (keys[-1] - keys[0]):
                 continue  # categories that look alike stay together, whatever they are called
-            for lane in range(used):
-                left[lane], right[lane] = running[lane], whole[lane] - running[lane]
-            if direction * (left[0] * right[k] - right[0] * left[k]) < 0:
-                continue
-            worth = _worth(left, ridge, whole, work, k) + _worth(right, ridge, whole, work, k)
-            if worth > best + _TIE * abs(worth):
-                best, best_cut, best_side = worth, cut + 1, side
+            if direction * (work[0, i] * work[k, n + i] - work[0, n + i] * work[k, i]) >= 0:
+                best, best_cut, best_side = worth, i + 1, side
     return best, best_cut, best_side
 
 
@@ -105,65 +114,65 @@ def find_splits(
     table: np.ndarray,
     trust: np.ndarray,
     settings: np.ndarray,
-    width: tuple,
-    features: np.ndarray,
-    gains: np.ndarray,
-    right: np.ndarray,
-    children: np.ndarray,
-) -> None:
-    """For each node: its feature (-1 for no split), the gain, the side of each code, and its two children's sums.
+    k: int,
+    widest: int,
+) -> tuple[np.ndarray, ...]:
+    """The nodes to split. For each: its feature, each code's side, the gain, the children's sums, the smaller child.
 
     `table[f, ORDERED]` is how many of a feature's first bins have an order: none for categories. Its other bins
     (missing values) go to whichever side is better. Codes that the node has not seen follow the larger side.
     """
-    k, lanes, widest = len(width), histograms.shape[2], right.shape[1]
-    last = lanes - 1
-    order, spare_order, keys, spare_keys = (
-        np.empty(widest, np.int64),
-        np.empty(widest, np.int64),
+    n_nodes, _, lanes = histograms.shape
+    which, features, smaller = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
+    right, gains, children = np.zeros((n_nodes, widest), np.uint8), np.empty(n_nodes), np.empty((2 * n_nodes, lanes))
+    order, spare_order = np.empty(widest, np.uint32), np.empty(widest, np.uint32)
+    keys, spare_keys, loose, work = (
         np.empty(widest),
         np.empty(widest),
+        np.empty(lanes),
+        np.empty((lanes + 2, 2 * widest)),
     )
-    scratch, loose = np.zeros((4, lanes)), np.empty(lanes)
-    for node in range(len(histograms)):
-        whole, sides = totals[node], right[node]
-        empty = _TIE * whole[last]
-        own = _worth(whole, settings[RIDGE], whole, scratch[3], k)
-        features[node], gains[node] = -1, settings[MIN_GAIN]
+    last, made = lanes - 1, 0
+    for node in range(n_nodes):
+        whole = totals[node]
         if whole[last] < 2 * settings[MIN_WEIGHT] * (1 - _TIE):
             continue
+        for lane in range(lanes):
+            work[lane, 0] = whole[lane]
+        _worths(work, np.int64(1), settings[RIDGE], whole, k)
+        own, empty = work[lanes + 1, 0], _TIE * whole[last]
+        features[made], gains[made] = -1, settings[MIN_GAIN]
         for feature in range(len(table)):
             if not table[feature, ALLOWED]:
                 continue
             bins, ordered = histograms[node, offsets[feature] : offsets[feature + 1]], table[feature, ORDERED]
-            diagonal = k
+            for lane in range(lanes):
+                loose[lane] = 0.0
+            n = np.int64(0)
+            for code in range(ordered or len(bins)):
+                order[np.uint64(n)] = code
+                n += bins[code, last] > empty
+            for code in range(ordered or len(bins), len(bins)):
+                if bins[code, last] > empty:
+                    for lane in range(lanes):
+                        loose[lane] += bins[code, lane]
+            diagonal, n_keys, cost = k, 0 if ordered else n, 0.0 if ordered else settings[CATEGORY_COST] * max(n - 4, 0)
             for a in range(1 if ordered else k):  # categories are tried in the order of each weight
-                n = 0
-                for lane in range(lanes):
-                    loose[lane] = 0.0
-                for code in range(len(bins)):
-                    if bins[code, last] <= empty:
-                        continue
-                    if ordered and code >= ordered:
-                        for lane in range(lanes):
-                            loose[lane] += bins[code, lane]
-                        continue
-                    if not ordered:
-                        keys[n] = _category_key(bins[code], whole, a, diagonal, k, settings[CATEGORY_PRIOR])
-                    order[n], n = code, n + 1
+                for i in range(n_keys):
+                    keys[i] = _category_key(bins[order[i]], whole, a, diagonal, k, settings[CATEGORY_PRIOR])
                 diagonal += k - a
-                cost, n_keys = 0.0, 0 if ordered else n
-                if not ordered:
-                    _sort(keys[:n], order[:n], spare_keys, spare_order)
-                    cost = settings[CATEGORY_COST] * max(n - 4, 0)
-                direction = table[feature, DIRECTION]
+                _sort(keys[:n_keys], order, spare_keys, spare_order)
+                direction, to_beat = table[feature, DIRECTION], own + cost + gains[made] / trust[feature]
                 worth, cut, side = _scan(
-                    bins, order[:n], keys[:n_keys], loose, whole, direction, settings, scratch, width
+                    bins, order[:n], keys[:n_keys], loose, whole, direction, settings, work, k, to_beat
                 )
-                gain = trust[feature] * (worth - own - cost)
-                if gain > gains[node] + _TIE * abs(worth):
-                    features[node], gains[node] = feature, gain
-                    _record(bins, order[:n], cut, side, ordered, whole, sides, children[node])
+                if cut:
+                    features[made], gains[made] = feature, trust[feature] * (worth - own - cost)
+                    _record(bins, order[:n], cut, side, ordered, whole, right[made], children[2 * made :])
+        if features[made] >= 0:
+            which[made], smaller[made] = node, 2 * made + (children[2 * made + 1, last] < children[2 * made, last])
+            made += 1
+    return which[:made], features[:made], right[:made], gains[:made], children[: 2 * made], smaller[:made]
 
 
 @inlined
@@ -212,10 +221,12 @@ def _record(
 
 
 @kernel
-def with_siblings(parents: np.ndarray, which: np.ndarray, built: np.ndarray, side: np.ndarray, out: np.ndarray) -> None:
-    """Both children's histograms for each split, from the parent's and that of the child on `side`."""
+def with_siblings(
+    parents: np.ndarray, which: np.ndarray, built: np.ndarray, child: np.ndarray, out: np.ndarray
+) -> None:
+    """Both children's histograms for each split, from the parent's and that of `child`, its place in `out`."""
     for split in range(len(which)):
         parent, known = parents[which[split]].reshape(-1), built[split].reshape(-1)
-        same, other = out[2 * split + side[split]].reshape(-1), out[2 * split + 1 - side[split]].reshape(-1)
+        same, other = out[child[split]].reshape(-1), out[child[split] ^ 1].reshape(-1)
         for i in range(len(parent)):
             same[i], other[i] = known[i], parent[i] - known[i]

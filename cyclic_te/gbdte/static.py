@@ -50,7 +50,7 @@ class Trees:
         def grow(allowed: np.ndarray, **changes: Any) -> Forest:
             grower.table[:, ALLOWED], grower.settings = allowed, replace(settings, **changes)
             root = self.rows.sum(histograms.root_histogram, grower.layout, grower.design)
-            return grower.grow(self.rows, root, drift.residuals.totals, self.loss)[0]
+            return grower.grow(self.rows, root, drift.residuals.totals, self.loss)
 
         def drifts(tree: Forest, name: Hashable, split_cost: float) -> bool:
             key = "drift tree", len(self.drift_trees)
