@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 
 # Serial and without the GIL: the threads are ours. No fastmath, which would make isnan false.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
@@ -23,3 +24,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that is compiled into the kernels that call it."""
     return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """pandas gives both writable and read-only arrays, and a kernel would be compiled for each."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

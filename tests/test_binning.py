@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cyclic_te import Binner, CyclicRegressor, GBDTERegressor, Term
 from cyclic_te.data.bins import CategoryBins
 from cyclic_te.data.cuts import equal_weight_cuts
-from cyclic_te.data.search import locate, search_tree
+from cyclic_te.data.search import Intervals
 from cyclic_te.data.sketch import LevelSketch, NumberSketch
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -28,7 +28,7 @@ def binned(values, weight=None, **parameters):
 def test_the_search_agrees_with_numpys(edges, values):
     edges, values = np.sort(edges), np.array(values + edges, float)
     expected = np.where(np.isnan(values), 999, np.searchsorted(edges, values, side="right"))
-    assert (locate(values, search_tree(edges), 999) == expected).all()
+    assert (Intervals(edges).locate(values, 999) == expected).all()
 
 
 @seeded

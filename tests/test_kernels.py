@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
 
-from cyclic_te.data.search import locate, search_tree
+from cyclic_te.data.search import Intervals
 from cyclic_te.drift.process import Series
 from cyclic_te.engine import kernels
 from cyclic_te.engine.curves import Curves
@@ -65,8 +65,8 @@ def test_nesting_is_found_and_refuted(rng):
 def test_locate_is_searchsorted(rng, n_edges):
     edges = np.sort(rng.normal(size=n_edges))
     values = np.concatenate([rng.normal(size=ROWS), edges, [np.inf, -np.inf]])
-    np.testing.assert_array_equal(locate(values, search_tree(edges)), np.searchsorted(edges, values, side="right"))
-    assert locate(np.array([np.nan]), search_tree(edges), missing=999) == [999]
+    np.testing.assert_array_equal(Intervals(edges).locate(values), np.searchsorted(edges, values, side="right"))
+    assert Intervals(edges).locate(np.array([np.nan]), missing=999) == [999]
 
 
 @pytest.mark.parametrize("period", [None, 1.0])

@@ -66,8 +66,8 @@ def test_kernels_compile_where_no_cache_can_be_written():
     # With no locator that can hold a cache, numba refuses cache=True, as it does on a read-only install.
     script = (
         "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "import numpy as np; from cyclic_te.data.search import locate, search_tree, _search\n"
-        "print(locate(np.array([1.5]), search_tree(np.array([1.0, 2.0])))[0], type(_search._cache).__name__)"
+        "import numpy as np; from cyclic_te.data.search import Intervals, _search\n"
+        "print(Intervals(np.array([1.0, 2.0])).locate(np.array([1.5]))[0], type(_search._cache).__name__)"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["1", "NullCache"]

@@ -17,15 +17,10 @@ from .columns import as_text, read_numbers
 from .convert import as_values
 from .cuts import LARGEST, VAST, centres_of, edges_between, equal_weight_cuts, equal_width_edges
 from .levels import MISSPELLED, LevelIndex, joined, listed_levels, parsed
-from .search import locate, search_tree
+from .search import Intervals, code_type
 from .sketch import LevelSketch, NumberSketch
 from .table import Table
 from .time import TimeKind, as_dates, read_times, require_same_kind
-
-
-def code_type(size: int) -> type[np.unsignedinteger[Any]]:
-    """Two widths only: each one is another compilation of every kernel."""
-    return np.uint16 if size <= 2**16 else np.uint32
 
 
 def is_special(values: np.ndarray, code: Any, time_kind: TimeKind, name: Hashable) -> np.ndarray:
@@ -168,19 +163,19 @@ class NumericBins(Bins):
     def codes_in(self, coarse: "NumericBins") -> np.ndarray:
         """For each of these codes, its code in a coarsened copy."""
         regular = np.searchsorted(coarse.edges, np.append(-np.inf, self.edges), side="right")[: self.n_regular]
-        return np.concatenate([regular, np.arange(coarse.n_regular, coarse.size)]).astype(np.uint16)
+        return np.concatenate([regular, np.arange(coarse.n_regular, coarse.size)]).astype(code_type(coarse.size))
 
     def encode(self, table: Table) -> np.ndarray:
         column = table.column(self.name)
         if self.n_regular == 0 and not self.special:  # nothing but missing values in training, so any type may come
-            return np.where(pd.isna(column), self.missing, self.unseen).astype(np.uint16)
+            return np.where(pd.isna(column), self.missing, self.unseen).astype(np.uint8)
         if self.time_kind == "number":
             values = read_numbers(column, self.name)
         else:
             values, kind = read_times(column, self.name)
             if not np.isnan(values).all():
                 require_same_kind(kind, self.time_kind, self.name)
-        codes = locate(values, self._search_tree, self.missing)
+        codes = self._intervals.locate(values, self.missing, code_type(self.size))
         if self.n_regular == 0:
             codes[codes != self.missing] = self.unseen
         for code, value in enumerate(self.special, start=self.n_regular):
@@ -188,8 +183,8 @@ class NumericBins(Bins):
         return codes
 
     @cached_property
-    def _search_tree(self) -> np.ndarray:
-        return search_tree(self.edges)
+    def _intervals(self) -> Intervals:
+        return Intervals(self.edges)
 
     def regular_labels(self) -> list[Any]:
         if self.n_regular == 0:

@@ -21,22 +21,35 @@ class NumberSketch:
     high: np.ndarray
     weight: np.ndarray
     mean: np.ndarray
-    gap: float  # the smallest difference between two values
+    gap: float  # the smallest difference between two values, where that was asked for
     time_kind: TimeKind = "number"
 
     @classmethod
     def of(
-        cls, values: np.ndarray, weight: np.ndarray | None, resolution: int = RESOLUTION, time_kind: TimeKind = "number"
+        cls,
+        values: np.ndarray,
+        weight: np.ndarray | None,
+        resolution: int = RESOLUTION,
+        time_kind: TimeKind = "number",
+        with_gap: bool = False,
     ) -> "NumberSketch":
         if weight is None:
-            ordered, weights = np.sort(values), np.empty(0)
+            ordered, weights = np.sort(values), None
         else:
             order = np.argsort(values)
             ordered, weights = values[order], weight[order]
-        present = np.searchsorted(ordered, np.inf, side="right")
-        runs, gap = _runs(ordered[:present], weights[:present], resolution)
-        low, high, total, mean = np.ascontiguousarray(runs.T)
-        return cls(low, high, total, mean, gap, time_kind)
+        ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]
+        weights = None if weights is None else weights[: len(ordered)]
+        bounds = _run_bounds(ordered, np.empty(0) if weights is None else np.cumsum(weights), resolution)
+        starts, low, high = bounds[:-1], ordered[bounds[:-1]], ordered[bounds[1:] - 1]
+        total = np.diff(bounds).astype(np.float64) if weights is None else np.add.reduceat(weights, starts)
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = low.copy()
+            if (low < high).any():
+                sums = np.add.reduceat(ordered if weights is None else ordered * weights, starts)
+                mean = np.fmin(np.fmax(sums / total, low), high)
+            steps = np.diff(low if (low == high).all() else ordered) if with_gap else np.empty(0)
+        return cls(low, high, total, mean, float(steps.min(initial=np.inf, where=steps > 0)), time_kind)
 
     @classmethod
     def merge(cls, parts: Sequence["NumberSketch"], resolution: int = RESOLUTION) -> "NumberSketch":
@@ -57,37 +70,45 @@ class NumberSketch:
 
 
 @kernel
-def _runs(ordered: np.ndarray, weights: np.ndarray, resolution: int) -> tuple[np.ndarray, float]:
-    n, weighted = len(ordered), len(weights) > 0
-    distinct, gap, total = min(n, 1), np.inf, float(n)
-    for i in range(1, n):
-        if ordered[i] != ordered[i - 1]:
-            distinct += 1
-            gap = min(gap, ordered[i] - ordered[i - 1])
-    if weighted:
-        total = 0.0
-        for i in range(n):
-            total += weights[i]
+def _first_above(ordered: np.ndarray, start: int, value: float) -> int:
+    """The first place from `start` on that holds more than `value`, by strides that double and then halve."""
+    place, stride = start, 1
+    while place + stride <= len(ordered) and ordered[place + stride - 1] <= value:
+        place, stride = place + stride, 2 * stride
+    while stride > 1:
+        stride //= 2
+        if place + stride <= len(ordered) and ordered[place + stride - 1] <= value:
+            place += stride
+    return place
+
+
+@kernel
+def _run_bounds(ordered: np.ndarray, cumulative: np.ndarray, resolution: int) -> np.ndarray:
+    """Where each run starts, and the last one stops. `cumulative` sums the weights, and is empty if there are none.
+
+    A run ends with the value that fills it, or before that value if it would fill a run alone or is infinite.
+    """
+    n, weighted = len(ordered), len(cumulative) > 0
+    bounds, count = np.zeros(2 * resolution + 8, np.int64), 0
+    while bounds[count] < n and count < resolution:
+        bounds[count + 1] = _first_above(ordered, bounds[count], ordered[bounds[count]])
+        count += 1
+    if bounds[count] == n:
+        return bounds[: count + 1]
     # Slightly off the round share, so that rounding in the weights cannot move a cut.
-    full = 0.0 if distinct <= resolution else total / resolution * (1 - 1e-9)
-    runs = np.zeros((min(distinct, 2 * resolution + 4), 4))
-    count, i = 0, 0
-    low, high, held, moment = 0.0, 0.0, 0.0, 0.0
-    while i <= n:
-        value, weight = ordered[i] if i < n else np.inf, 0.0
-        while i < n and ordered[i] == value:
-            weight += weights[i] if weighted else 1.0
-            i += 1
-        if held > 0 and (held >= full or weight >= full or value == np.inf or low == -np.inf):
-            runs[count, 0], runs[count, 1], runs[count, 2] = low, high, held
-            runs[count, 3] = low if low == high else min(low + moment / held, high)
-            count, held = count + 1, 0.0
-        if weight == 0 and i == n:
-            break
-        if held == 0:
-            low, moment = value, 0.0
-        high, held, moment = value, held + weight, moment + weight * (value - low)
-    return runs[:count], gap
+    full, count = (cumulative[-1] if weighted else n) / resolution * (1 - 1e-9), 0
+    while bounds[count] < n:
+        start = bounds[count]
+        before = cumulative[start - 1] if weighted and start else 0.0
+        filling = _first_above(cumulative, start, before + full) if weighted else start + int(full)
+        place = start if ordered[start] == -np.inf else min(filling, n - 1)
+        first, stop = place, _first_above(ordered, place, ordered[place])
+        while first > start and ordered[first - 1] == ordered[place]:
+            first -= 1
+        alone = (cumulative[stop - 1] - cumulative[first - 1] if weighted else stop - first) >= full
+        bounds[count + 1] = first if first > start and (alone or ordered[place] == np.inf) else stop
+        count += 1
+    return bounds[: count + 1]
 
 
 @dataclass

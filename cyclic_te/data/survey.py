@@ -15,7 +15,7 @@ from .columns import factorize, holds_durations, kind_of, read_numbers
 from .precision import require_moderate, require_resolved
 from .sketch import RESOLUTION, LevelSketch, NumberSketch
 from .table import Table
-from .target import distinct_labels, finite_numbers, read_vector
+from .target import distinct_labels, finite_numbers, read_amounts, read_vector
 from .time import read_times, require_present, require_same_kind
 
 Sketch = NumberSketch | LevelSketch
@@ -101,8 +101,8 @@ class Partition:
         if self.y is not None and request.classify:
             classes = distinct_labels(self.y)
         elif self.y is not None:
-            self.y = finite_numbers(self.y, "y")
-            lowest, highest = self.y.min(initial=np.inf), self.y.max(initial=-np.inf)
+            self.y = read_amounts(self.y)
+            lowest, highest = (float(self.y.min()), float(self.y.max())) if len(self.y) else (np.inf, -np.inf)
             require_moderate(lowest, highest, "y")
 
         def sketch(job: tuple[str, Hashable]) -> Any:
@@ -113,7 +113,7 @@ class Partition:
                 return NumberSketch.of(finite_numbers(self.table.column(name), name), size)
             times, kind = read_times(self.table.column(name), name)
             require_present(times, name)
-            return NumberSketch.of(times, size, time_kind=kind)
+            return NumberSketch.of(times, size, time_kind=kind, with_gap=True)
 
         jobs = [("time", request.time)] * (request.time is not None)
         jobs += [("feature", name) for name in request.features] + [("column", name) for name in request.columns]
@@ -133,8 +133,8 @@ class Partition:
             {name: found["column", name] for name in request.columns},
             found.get(("time", request.time)),
             classes,
-            float(lowest),
-            float(highest),
+            lowest,
+            highest,
             {name: holds_durations(self.table.column(name)) for name in numeric},
         )
 

@@ -52,6 +52,11 @@ def finite_numbers(values: Values, name: Hashable) -> np.ndarray:
     return numbers
 
 
+def read_amounts(y: Values) -> np.ndarray:
+    """A regressor's target. Integers need no check, and no copy."""
+    return y if isinstance(y, np.ndarray) and y.dtype.kind in "iu" else finite_numbers(y, "y")
+
+
 def _require_none_missing(missing: np.ndarray, name: Hashable) -> None:
     if missing.any():
         raise ValueError(
@@ -96,15 +101,15 @@ def _are_plain_numbers(labels: np.ndarray) -> bool:
 
 
 def encode_labels(y: Values, classes: np.ndarray) -> np.ndarray:
-    """0.0 or 1.0 for each row."""
+    """Whether each row has the second class."""
     if isinstance(y, np.ndarray) and y.dtype == classes.dtype and y.dtype.kind in "biuf":
         positive = y == classes[1]
         if (positive | (y == classes[0])).all():
-            return positive.astype(np.float64)
+            return positive
     positions, distinct = factorize(y, "y")
     _require_none_missing(positions < 0, "y")
     labels = LevelIndex(spelled(classes, "y")).find(distinct)[positions]
     if (labels < 0).any():
         stray = distinct[positions[labels < 0][:1]].tolist()[0]
         raise ValueError(f"y holds {stray!r}, but the classes are {classes.tolist()}. Correct or drop those rows.")
-    return labels.astype(np.float64)
+    return labels.astype(bool)

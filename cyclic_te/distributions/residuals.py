@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import kernel, read_only
 from ..engine.rows import Block
 from .spread import Spread, centres
 
@@ -81,9 +81,7 @@ def sum_residuals(block: Block, spread: Spread, link: str, origin: float, larges
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """One type of array, so one compilation."""
-    view = np.ascontiguousarray(array, np.float64).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.ascontiguousarray(array, np.float64))
 
 
 @kernel

@@ -25,7 +25,7 @@ def candidates(axis: TimeAxis) -> list[tuple[float, int]]:
 
 def _phase_sums(block: Block, length: float, phases: int, n_periods: int) -> np.ndarray:
     cycles = block.time / length + 1e-6 / phases
-    block.codes[_PHASE] = ((cycles - np.floor(cycles)) * phases).astype(np.uint16)
+    block.codes[_PHASE] = ((cycles - np.floor(cycles)) * phases).astype(np.uint8)
     sums = passes.cross_sums(block, _PHASE, PERIOD, (phases, n_periods))
     del block.codes[_PHASE]
     return sums

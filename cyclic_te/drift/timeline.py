@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.search import code_type
 from ..data.sketch import NumberSketch
 from ..data.time import TimeAxis
 from ..engine import kernels, passes
@@ -55,7 +56,7 @@ class Timeline:
         """Give the rows their slice, period and fold. Folds are equally heavy. Returns each slice's weight."""
         weight = rows.sum(_assign, self)[0]
         folds = (np.cumsum(weight) - weight / 2) / weight.sum() * N_FOLDS * (1 - 1e-9)
-        rows.run(passes.recode, [(FOLD, SLICE, folds.astype(np.uint16))])
+        rows.run(passes.recode, [(FOLD, SLICE, folds.astype(np.uint8))])
         return weight
 
     def times(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -87,8 +88,9 @@ def _whole(length: float, unit: float) -> float:
 
 
 def _assign(block: Block, timeline: Timeline) -> np.ndarray:
-    slices = np.clip((block.time - timeline.first) / timeline.width, 0, timeline.n_slices - 1).astype(np.uint16)
-    block.codes[SLICE], block.codes[PERIOD] = slices, slices // np.uint16(timeline.merged)
+    slices = np.clip((block.time - timeline.first) / timeline.width, 0, timeline.n_slices - 1)
+    block.codes[SLICE] = slices.astype(code_type(timeline.n_slices))
+    block.codes[PERIOD] = (block.codes[SLICE] // np.uint16(timeline.merged)).astype(code_type(timeline.n_periods))
     return _moments(block, timeline)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..data.bins import Bins, code_type
+from ..data.bins import Bins
+from ..data.search import code_type
 from .rows import Block, Rows
 
 _DIRECT_LOOKUP = 1 << 22  # combinations up to which a plain table beats a hash table

@@ -13,7 +13,7 @@ from ..data.bins import Bins
 from ..data.columns import holds_durations
 from ..data.survey import Partition, Request, Survey
 from ..data.table import Table
-from ..data.target import encode_labels, finite_numbers
+from ..data.target import encode_labels, finite_numbers, read_amounts
 from ..data.time import TimeAxis
 from ..losses import Loss
 from ..threads import map_threads, thread_count
@@ -107,7 +107,7 @@ class Encoding:
 
     def __call__(self, partition: Partition, n_threads: int) -> Block:
         block = self.schema.encode(partition.table, self.bins, self.loss, n_threads)
-        block.y = finite_numbers(partition.y, "y") if self.classes is None else encode_labels(partition.y, self.classes)
+        block.y = read_amounts(partition.y) if self.classes is None else encode_labels(partition.y, self.classes)
         block.weight = partition.weight
         if self.weight_scale != 1 or self.half_life:
             block.weight = self.weight_scale * (np.ones(block.size) if block.weight is None else block.weight)

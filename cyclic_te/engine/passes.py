@@ -39,7 +39,7 @@ class Totals(NamedTuple):
 
 
 def codes_of(block: Block, cells: Hashable) -> np.ndarray:
-    return np.zeros(block.size, np.uint16) if cells is None else block.codes[cells]
+    return np.zeros(block.size, np.uint8) if cells is None else block.codes[cells]
 
 
 def add_pieces(block: Block, score: np.ndarray, pieces: Sequence[Piece]) -> np.ndarray:
@@ -56,15 +56,15 @@ def base_score(block: Block) -> np.ndarray:
 
 def derive(block: Block, loss: Loss, score: np.ndarray, tune: bool = False) -> tuple:
     """Keep the score, with the weighted gradient and curvature there, and return the fields of `Totals`."""
-    value, g, h = loss.evaluate(block.y, score)
+    target = block.target
+    value, g, h = loss.evaluate(target, score)
     weighted = g
     if block.weight is not None:
         weighted, h = g * block.weight, h * block.weight
     block.work.update(score=score, g=weighted, h=h)
-    moments = loss.moments(block.y, score) if tune else None
-    weight = float(block.size) if block.weight is None else block.weight.sum()
+    moments = loss.moments(target, score) if tune else None
     tuning = None if moments is None else block.total(moments)
-    return block.total(value), weight, weighted.sum(), h.sum(), weighted @ g, tuning
+    return block.total(value), block.total_weight(), weighted.sum(), h.sum(), weighted @ g, tuning
 
 
 def refresh(block: Block, loss: Loss, constant: float, pieces: Sequence[Piece] = (), tune: bool = False) -> tuple:
@@ -148,9 +148,9 @@ def forget_codes(block: Block, keys: Sequence[Hashable]) -> None:
         block.codes.pop(key, None)
 
 
-def _means(block: Block, loss: Loss) -> np.ndarray:
+def _means(block: Block, loss: Loss) -> tuple:
     base = base_score(block)
-    return block.total(np.stack([np.ones(block.size), block.y, loss.mean(base) if loss.link == "log" else base]))
+    return block.total_weight(), block.total(block.target), block.total(loss.mean(base) if loss.link == "log" else base)
 
 
 def limited(step: np.ndarray) -> np.ndarray:

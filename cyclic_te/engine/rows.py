@@ -22,9 +22,13 @@ class Block:
     columns: dict[Hashable, np.ndarray]
     time: Any = None
     offset: Any = None
-    y: Any = None
+    y: Any = None  # integers and booleans are held as they came, as floats would be a large copy
     weight: Any = None
     work: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def target(self) -> np.ndarray:
+        return np.asarray(self.y, np.float64)
 
     def take(self, rows: slice | np.ndarray) -> "Block":
         """These rows, with nothing in `work`."""
@@ -53,6 +57,9 @@ class Block:
             if getattr(first, name) is not None
         }
         return Block(sum(block.size for block in blocks), codes, columns, **others)
+
+    def total_weight(self) -> float:
+        return float(self.size) if self.weight is None else self.weight.sum()
 
     def total(self, values: np.ndarray) -> Any:
         """The weighted sum along the last axis."""

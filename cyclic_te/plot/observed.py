@@ -27,7 +27,7 @@ class Observed:
         if not partition.table.n_rows or (partition.weight is not None and partition.weight.min() < 0):
             raise ValueError("Observed values need at least one row, and no negative sample weight.")
         self.block = Encoding(model.schema, model.bins(), model.loss, model.classes)(partition, 1)
-        self.y, self.score = self.block.y, model.score(self.block)
+        self.y, self.score = self.block.target, model.score(self.block)
         self.weight = np.ones(len(self.y)) if self.block.weight is None else self.block.weight
 
     @cached_property
