@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
 
 import joblib
@@ -65,6 +65,33 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_thr
         if not helper.cancel():
             helper.result()
     return results
+
+
+def reduce_threads(
+    merge: Callable[[Result, Result], Result], function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> Result:
+    """`function` of each item, merged in the items' order as the results come, so that few are held at once."""
+    if min(n_threads, len(items)) <= 1:
+        return reduce(merge, map(function, items))
+    ready: dict[int, Result] = {}
+    merged: list[Result] = []
+    merging, due = threading.Lock(), 0
+
+    def merge_ready() -> None:
+        nonlocal due
+        while due in ready:
+            merged[:] = [reduce(merge, [*merged, ready.pop(due)])]
+            due += 1
+
+    def work(position: int) -> None:
+        ready[position] = function(items[position])
+        if merging.acquire(blocking=False):
+            merge_ready()
+            merging.release()
+
+    map_threads(work, range(len(items)), n_threads)
+    merge_ready()
+    return merged[0]
 
 
 class _SerialBlas:

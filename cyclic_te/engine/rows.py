@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..threads import map_threads
+from ..threads import map_threads, reduce_threads
 
 _PER_ROW = ("time", "offset", "y", "weight")
 
@@ -104,14 +103,7 @@ class LocalRows(Rows):
         self.block_rows, self.n_threads = block_rows, n_threads
 
     def reduce(self, merge: Callable[[Any, Any], Any], function: Callable[..., Any], *args: Any) -> Any:
-        # In waves, so that only a few blocks' results are in memory at once.
-        wave, results = 6 * self.n_threads, []
-        for start in range(0, len(self.blocks), wave):
-            results += map_threads(
-                lambda block: function(block, *args), self.blocks[start : start + wave], self.n_threads
-            )
-            results = [reduce(merge, results)]
-        return results[0]
+        return reduce_threads(merge, lambda block: function(block, *args), self.blocks, self.n_threads)
 
     def subset(self, select: Callable[..., np.ndarray], *args: Any) -> Rows:
         parts = map_threads(lambda block: block.take(np.flatnonzero(select(block, *args))), self.blocks, self.n_threads)
