@@ -82,9 +82,9 @@ def test_curves_interpolate(rng, period):
 def test_invert(rng, size):
     roots = rng.normal(size=(5, size, size + 2))
     matrices = roots @ roots.transpose(0, 2, 1)
-    inverses, log_determinants = invert(matrices)
+    inverses, pivots = invert(matrices)
     np.testing.assert_allclose(inverses, np.linalg.inv(matrices), rtol=1e-8)
-    np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1])
+    np.testing.assert_allclose(np.log(pivots).sum(axis=1), np.linalg.slogdet(matrices)[1])
 
 
 def test_invert_gives_a_generalised_inverse_of_a_singular_matrix(rng):

@@ -16,7 +16,7 @@ from ..engine.rows import Rows
 from ..priors import Prior
 from ..smoothers import GroupBy, Monotonic, Neighbours, Smoother, Spline
 from ..training import Training, clock_of
-from .shapes import Axis
+from .shapes import Axis, Known
 from .solver import TermFit
 from .terms import Term
 
@@ -139,7 +139,7 @@ class Builder:
         ]
         rows.run(passes.recode, recodings)
 
-    def start(self, rows: Rows, terms: Sequence[TermFit]) -> None:
+    def start(self, rows: Rows, terms: Sequence[TermFit], known: Known | None = None) -> None:
         """Give the rows these terms' cells, and the terms their shapes and priors."""
         self.recode(rows, [term.cells for term in terms])
         for term in terms:
@@ -148,7 +148,8 @@ class Builder:
             remedy = "Use fewer bins or basis functions."
             limits.require_at_most(size, limits.MAX_SUMS, f"The number of sums for {term.cells.name!r}", remedy)
         for term, totals in zip(terms, cell_totals(rows, terms), strict=True):
-            term.start(totals, self.training.loss.link, self.carried, clock_of(term.design, self.training.schema.time))
+            clock = clock_of(term.design, self.training.schema.time)
+            term.start(totals, self.training.loss.link, self.carried, clock, known)
 
     def is_derived(self, bins: Bins) -> bool:
         """Whether these bins merge the feature's own, so that their codes need no second look at the column."""

@@ -5,8 +5,6 @@ patterns that never return. Here each stretch is predicted from the others, from
 inflated by the factor that predicts best.
 """
 
-from copy import deepcopy
-
 import numpy as np
 
 from ..drift.timeline import FOLD, N_FOLDS
@@ -30,23 +28,24 @@ def lasting_gain(rows: Rows, term: TermFit, dispersion: float) -> float:
     p, weight = len(term.penalty.strength), h.sum(axis=0).reshape(term.cells.n_groups, -1).sum(axis=1)
     judged = term.live[np.argsort(-weight[term.live], kind="stable")[: max(_JUDGED_ENTRIES // p**2, 16)]]
     used = np.flatnonzero(h.any(axis=1))
-    pulls, h = (h * term.weights[:, 0] - g)[used, :, None], h[used, :, None, None]
-    scores = np.array([term.gradient(pull, term.shape, judged) for pull in pulls])
-    precisions = np.array([term.precision(one, term.shape, judged) for one in h])
+    groups = (used[:, None] * term.cells.n_groups + judged).ravel()  # as if each fold had groups of its own
+    scores = term.gradient((h * term.weights[:, 0] - g).reshape(-1, 1), term.shape, groups).reshape(len(used), -1)
+    precisions = term.precision(h.reshape(-1, 1, 1), term.shape, groups).reshape(len(used), -1)
 
     # Stretches of two folds, with one more left out on either side: accidents outlast a boundary.
     gap, place = int(len(used) > N_FOLDS // 2), np.arange(len(used))
     starts = place[:: 1 + gap, None]
     tested, trained = (place >= starts) & (place <= starts + gap), (place < starts - gap) | (place > starts + 2 * gap)
-    test_score, score = (np.tensordot(1.0 * chosen, scores, 1).reshape(-1, p) for chosen in (tested, trained))
-    test_precision, precision = (
-        np.tensordot(1.0 * chosen, precisions, 1).reshape(-1, p, p) for chosen in (tested, trained)
+    (test_score, score), (test_precision, precision) = (
+        [(1.0 * chosen @ sums).reshape(shape) for chosen in (tested, trained)]
+        for sums, shape in ((scores, (-1, p)), (precisions, (-1, p, p)))
     )
 
-    whole, penalty, best = (precisions.sum(axis=0), scores.sum(axis=0)), deepcopy(term.penalty), -np.inf
+    whole = precisions.sum(axis=0).reshape(-1, p, p), scores.sum(axis=0).reshape(-1, p)
+    penalty, best = term.penalty.copy(), -np.inf
     for inflation in _INFLATIONS:
         penalty.learn(*whole, dispersion * inflation)
-        coefficients = times(invert(precision + np.diag(penalty.strength))[0], score)
+        coefficients = times(invert(precision, penalty.strength)[0], score)
         gain = float(np.vdot(coefficients, test_score - times(test_precision, coefficients) / 2)) / dispersion
         if gain > best + 0.5:
             best, term.inflation = gain, float(inflation)

@@ -19,6 +19,7 @@ from ..engine.rows import Block, Rows
 from .builder import Builder
 from .cycle import Descent
 from .folds import can_inflate, lasting_gain
+from .shapes import Known
 from .solver import Round, TermFit
 from .terms import Term
 
@@ -38,6 +39,7 @@ def _tables(block: Block, layouts: Sequence[tuple[Hashable, Hashable, tuple[int,
 class Search:
     def __init__(self, builder: Builder, rows: Rows, terms: Sequence[TermFit], timed: bool) -> None:
         self.builder, self.rows, self.timed = builder, rows, timed
+        self.shapes: Known = {}
         mains = [term for term in terms if len(term.cells.bins) == 1 and np.count_nonzero(term.weight) > 1]
         mains = [term for term in mains if not any(term.directions)]
         mains.sort(
@@ -100,7 +102,7 @@ class Search:
         self.taken.add(frozenset(names))
         term = self.builder.term(Term(tuple(sorted(names, key=str)), prior="auto"))
         term.found = True
-        self.builder.start(self.rows, [term])
+        self.builder.start(self.rows, [term], self.shapes)
         sums = self.rows.sum(passes.cell_sums, term.cells.key, term.design, term.cells.size)
         g, h = passes.unpack(sums, term.design.size)
         term.learn(g, h, Round(descent.loss.link, self.dispersion, learn=True, choose=True))

@@ -1,6 +1,6 @@
 """From smoothers to the matrix that maps a group's coefficients to the cells of its grid."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
@@ -22,6 +22,7 @@ class Shape:
 
 
 INDEPENDENT = Shape(np.ones((1, 1)), ["constant"])
+Known = dict[Hashable, list[Shape]]  # the shapes along single axes, which many candidate interactions share
 
 
 @dataclass
@@ -34,14 +35,17 @@ class Axis:
     direction: int | None = 0  # 1 or -1 if monotonic, None while that is to be inferred
 
 
-def rival_shapes(axes: Sequence[Axis], weight: np.ndarray, constant: bool) -> list[Shape]:
+def rival_shapes(axes: Sequence[Axis], weight: np.ndarray, constant: bool, known: Known) -> list[Shape]:
     """The shapes to choose from, given each grid cell's training weight. `constant` adds a function that is flat."""
     if not axes:
         return [INDEPENDENT]
     options = []
     for position, axis in enumerate(axes):
         margin = np.abs(weight.sum(axis=tuple(i for i in range(len(axes)) if i != position)))
-        options.append([_along(axis, family, margin) for family in _families(axis, margin)])
+        key = axis.bins.key, repr(axis.smoother), axis.neutral_missing, margin.tobytes()
+        if key not in known:
+            known[key] = [_along(axis, family, margin) for family in _families(axis, margin)]
+        options.append(known[key])
     if len(axes) == 1:
         shapes = options[0]
     else:  # the smoothest and the roughest family on each axis

@@ -1,6 +1,6 @@
 """One term's update: from its cells' sums to its weights, under its prior."""
 
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
@@ -10,10 +10,10 @@ import numpy as np
 from .. import limits
 from ..engine.cells import Cells
 from ..engine.design import Design
-from ..engine.linalg import invert, times
+from ..engine.linalg import invert, times, weighted_products
 from ..engine.passes import Piece, limited
 from .constraints import constraint_rows, nearest_feasible
-from .shapes import INDEPENDENT, Axis, Shape, rival_shapes
+from .shapes import INDEPENDENT, Axis, Known, Shape, rival_shapes
 from .strengths import Penalty
 
 
@@ -42,7 +42,9 @@ class TermFit:
     found: bool = False  # whether the interaction search proposed it
     inflation: float = 1.0  # how much noisier its sums are than those of independent rows
 
-    def start(self, totals: np.ndarray, link: str, carried: set[str], clock: np.ndarray) -> None:
+    def start(
+        self, totals: np.ndarray, link: str, carried: set[str], clock: np.ndarray, known: Known | None = None
+    ) -> None:
         """Set up, given `cell_totals`, the intercept's basis blocks and times across the training span."""
         self.clock = clock
         by_group = totals[:, 1].reshape(self.cells.n_groups, -1)
@@ -55,7 +57,9 @@ class TermFit:
         grouped = bool(self.cells.grouping)
         uncarried = set(self.design.blocks) - carried
         constant = grouped or self.neutral_missing or bool(uncarried)
-        shapes = rival_shapes(self.axes, np.abs(by_group).sum(axis=0).reshape(self.cells.grid), constant)
+        shapes = rival_shapes(
+            self.axes, np.abs(by_group).sum(axis=0).reshape(self.cells.grid), constant, {} if known is None else known
+        )
         uncarried.discard("level")
         self.rivals = [(one, Penalty.of(self.prior, link, one, self.design, uncarried, grouped)) for one in shapes]
         self.shape, self.penalty = self.rivals[0]
@@ -85,7 +89,7 @@ class TermFit:
     def restarted(self, totals: np.ndarray) -> "TermFit":
         """A copy for other rows, with this shape and these strengths."""
         other = copy(self)
-        other.penalty = deepcopy(self.penalty)
+        other.penalty = self.penalty.copy()
         other.rivals = [(other.shape, other.penalty)]
         other.reset(totals)
         return other
@@ -117,7 +121,7 @@ class TermFit:
         groups = self.live if groups is None else groups
         if shape is INDEPENDENT:
             return g.take(groups, axis=0)
-        by_group = g.reshape(self.cells.n_groups, -1, g.shape[1])[groups].transpose(0, 2, 1)
+        by_group = g.reshape(-1, len(shape.functions), g.shape[1])[groups].transpose(0, 2, 1)
         return (by_group @ shape.functions).reshape(len(groups), g.shape[1] * shape.functions.shape[1])
 
     def precision(self, h: np.ndarray, shape: Shape, groups: np.ndarray | None = None) -> np.ndarray:
@@ -126,11 +130,8 @@ class TermFit:
         if shape is INDEPENDENT:
             return h.take(groups, axis=0)
         (grid, m), k = shape.functions.shape, self.design.size
-        by_group = h.reshape(self.cells.n_groups, grid, k * k)[groups].transpose(0, 2, 1).reshape(-1, grid)
-        if len(by_group) > m:
-            products = by_group @ (shape.functions[:, :, None] * shape.functions[:, None, :]).reshape(grid, m * m)
-        else:
-            products = (by_group[:, None, :] * shape.functions.T) @ shape.functions
+        by_group = h.reshape(-1, grid, k * k)[groups].transpose(0, 2, 1).reshape(-1, grid)
+        products = weighted_products(by_group, shape.functions)
         precision = products.reshape(-1, k, k, m, m).transpose(0, 1, 3, 2, 4).reshape(-1, k * m, k * m)
         return precision - self.beside.explained(shape.functions) if self.beside else precision
 
@@ -246,7 +247,7 @@ class TermFit:
 
     def adopt(self, weights: np.ndarray, h: np.ndarray) -> None:
         """Take the coefficients that come nearest to these weights."""
-        inverse, _ = invert(self.precision(h, self.shape) + 1e-6 * np.diag(self.penalty.strength))
+        inverse, _ = invert(self.precision(h, self.shape), 1e-6 * self.penalty.strength)
         self.previous = times(inverse, self.gradient(self._caused(h, weights), self.shape))
         self.set_coefficients(self.previous)
 

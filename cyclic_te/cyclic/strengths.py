@@ -1,6 +1,6 @@
 """A term's prior over its coefficients, and how its strengths are learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,9 @@ class Penalty:
         sets = {name: np.array(members) for name, members in learned.items()}
         return cls(prior, link, np.zeros(len(labels)), sets, np.flatnonzero(shared & (prior is not None)), independent)
 
+    def copy(self) -> "Penalty":
+        return replace(self, strength=self.strength.copy())
+
     def set_dispersion(self, dispersion: float) -> None:
         if isinstance(self.prior, Normal):
             self.strength[:] = dispersion / self.prior.scale**2
@@ -74,14 +77,14 @@ class Penalty:
         if score.shape[1] == 1:
             self.strength[0], self.evidence = best_strength(precision.ravel(), score.ravel(), dispersion)
             return
-        diagonal = np.einsum("nii->ni", precision)
+        diagonal = precision.diagonal(axis1=1, axis2=2)
         fresh = [members for members in self.learned.values() if not self.strength[members].any()]
         for members in fresh:
             self.strength[members] = 1e-3 * diagonal[:, members].mean() + 1e-200
         for _ in range(3 if fresh else 1):
-            inverse, _ = invert(precision + np.diag(self.strength))
+            inverse, _ = invert(precision, self.strength)
             remaining = score - precision @ self._common_mean(inverse, precision, score)
-            variance = np.einsum("nii->ni", inverse)
+            variance = inverse.diagonal(axis1=1, axis2=2)
             variance = np.where(variance > 0, variance, np.inf)
             own_precision = np.einsum("nij,nij->ni", inverse, precision) / variance
             own_score = times(inverse, remaining) / variance
@@ -105,7 +108,7 @@ class Penalty:
 
     def weigh(self, precision: np.ndarray, score: np.ndarray, dispersion: float) -> float:
         """The log marginal likelihood at the current strengths, against all penalised coefficients being zero."""
-        inverse, log_determinant = invert(precision + np.diag(self.strength))
+        inverse, pivots = invert(precision, self.strength)
         prior = len(score) * np.log(self.strength[self.strength > 0]).sum()
-        self.evidence = float(np.vdot(score, times(inverse, score)) / dispersion - log_determinant.sum() + prior) / 2
+        self.evidence = float(np.vdot(score, times(inverse, score)) / dispersion - np.log(pivots).sum() + prior) / 2
         return self.evidence

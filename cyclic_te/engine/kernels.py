@@ -4,9 +4,14 @@
 its length is part of its type, so the loops over the basis are unrolled.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from ..compiled import inlined, kernel
+from ..vectors import Vectors
 
 
 @inlined
@@ -32,19 +37,25 @@ def move_gradient(
         g[row] += h[row] * _piece(step, codes[row], basis, row, len(width))
 
 
-@inlined
-def _accumulate(out: np.ndarray, cell: int, g: float, h: float, basis: np.ndarray, row: int, k: int) -> None:
-    out[cell, 0] += g
-    out[cell, k] += h
-    lane = k + k
-    for a in range(1, k):
-        value = basis[row, a - 1]
-        weighted = h * value
-        out[cell, a] += g * value
-        out[cell, k + a] += weighted
-        for b in range(a, k):
-            out[cell, lane] += weighted * basis[row, b - 1]
-            lane += 1
+@intrinsic
+def _accumulate(typing_context: Any, out: Any, cell: Any, g: Any, h: Any, basis: Any, row: Any, width: Any) -> Any:
+    """One row's part of `cell_sums`: `g·φ` with the triangle's first line as one vector, then each other line."""
+    k = width.count
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vectors, word = Vectors(context, builder, signature, args), args[1].type
+        line = vectors.address(0, builder.mul(args[1], word(k + k * (k + 1) // 2)))
+        values = vectors.address(4, builder.mul(args[5], word(k - 1)))
+        functions = [args[2].type(1.0), *(builder.load(vectors.after(values, a)) for a in range(k - 1))]
+        addends = [builder.fmul(vectors.of([args[2]] * k + [args[3]] * k), vectors.of(functions * 2))]
+        for a in range(1, k):
+            rest = vectors.load(vectors.after(values, a - 1), k - a)
+            addends.append(vectors.scaled(rest, builder.fmul(args[3], functions[a])))
+        for addend in addends:
+            vectors.add_to(line, addend)
+            line = vectors.after(line, addend.type.count)
+
+    return types.void(out, types.int64, types.float64, types.float64, basis, types.int64, width), generate
 
 
 @kernel
@@ -53,7 +64,7 @@ def cell_sums(
 ) -> None:
     """Add each row's `g·φ`, then the upper triangle of `h·φφᵀ` row by row, to its cell's line of `out`."""
     for row in range(len(g)):
-        _accumulate(out, codes[row], g[row], h[row], basis, row, len(width))
+        _accumulate(out, codes[row], g[row], h[row], basis, row, width)  # type: ignore[call-arg]
 
 
 @kernel
@@ -71,7 +82,7 @@ def move_and_sum(
     for row in range(len(g)):
         curvature = h[row]
         g[row] = gradient = g[row] + curvature * _piece(step, moved[row], basis, row, len(width))
-        _accumulate(out, codes[row], gradient, curvature, basis, row, len(width))
+        _accumulate(out, codes[row], gradient, curvature, basis, row, width)  # type: ignore[call-arg]
 
 
 @kernel

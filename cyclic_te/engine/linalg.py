@@ -1,24 +1,27 @@
 """Batches of small symmetric systems, which may be singular."""
 
-import numpy as np
+from typing import Any
 
-from ..compiled import kernel
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from ..compiled import inlined, kernel
+from ..vectors import Vectors
 
 RANK_TOLERANCE = 1e-11
+_LANES = 8
 
 
-def invert(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A generalised inverse of each matrix, and its log determinant.
+def invert(matrices: np.ndarray, ridge: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """A generalised inverse of each matrix with `ridge` added to its diagonal, and the pivots, whose product is its determinant.
 
     A direction that earlier ones explain, or that has no positive curvature, is left out: it gets no step.
     """
-    if matrices.shape[1] == 1:
-        usable = matrices > 1e-290
-        safe = np.where(usable, matrices, 1.0)
-        return usable / safe, np.log(safe[:, 0, 0])
-    inverses, log_determinants = np.zeros(matrices.shape), np.zeros(len(matrices))
-    _invert(np.ascontiguousarray(matrices), inverses, log_determinants)
-    return inverses, log_determinants
+    inverses, pivots = np.empty(matrices.shape), np.empty(matrices.shape[:2])
+    pivots[:] = ridge
+    _invert(np.ascontiguousarray(matrices), inverses, pivots)
+    return inverses, pivots
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -26,31 +29,90 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return matrices[:, :, 0] * vectors if vectors.shape[1] == 1 else np.einsum("nij,nj->ni", matrices, vectors)
 
 
+def weighted_products(weights: np.ndarray, functions: np.ndarray) -> np.ndarray:
+    """`functions.T @ diag(w) @ functions` for each row w of `weights`. Zero weights, often most, cost nothing."""
+    products = np.empty((len(weights), functions.shape[1], functions.shape[1]))
+    _weighted_products(np.ascontiguousarray(weights), np.ascontiguousarray(functions), products)
+    return products
+
+
+@intrinsic
+def _add_multiple(typing_context: Any, target: Any, place: Any, source: Any, position: Any, factor: Any) -> Any:
+    """Add `factor` times `_LANES` items of `source` to those of `target`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vectors = Vectors(context, builder, signature, args)
+        addend = vectors.scaled(vectors.load(vectors.address(2, args[3]), _LANES), args[4])
+        vectors.add_to(vectors.address(0, args[1]), addend)
+
+    return types.void(target, types.int64, source, types.int64, types.float64), generate
+
+
 @kernel
-def _invert(matrices: np.ndarray, inverses: np.ndarray, log_determinants: np.ndarray) -> None:
-    """Gauss-Jordan sweeps on the diagonal (Goodnight 1979), skipping pivots that are too small."""
+def _workspace(p: int) -> np.ndarray:
+    """Zeros for a lower triangle of p rows, and one more row. Rows are whole vectors, aligned to cache lines."""
+    width = -(-p // _LANES) * _LANES
+    room = np.zeros((p + 1) * width + _LANES)
+    skipped = -np.int64(room.ctypes.data) % 64 // 8
+    return room[skipped : skipped + (p + 1) * width].reshape(p + 1, width)
+
+
+@inlined
+def _add_outer(work: np.ndarray, vectors: np.ndarray, row: int, p: int, factor: float) -> None:
+    """Add `factor` times the outer product of a row of `vectors`, which is as wide as `work`, to the triangle."""
+    width = work.shape[1]
+    for j in range(0, p, _LANES):
+        for i in range(j, p):
+            ratio = factor * vectors[np.uint64(row), np.uint64(i)]
+            _add_multiple(work, i * width + j, vectors, row * width + j, ratio)  # type: ignore[call-arg]
+
+
+@kernel
+def _weighted_products(weights: np.ndarray, functions: np.ndarray, products: np.ndarray) -> None:
+    p = functions.shape[1]
+    work = _workspace(p)
+    padded = np.zeros((len(functions), work.shape[1]))
+    for cell in range(len(functions)):
+        for j in range(p):
+            padded[cell, j] = functions[cell, j]
+    for n in range(len(weights)):
+        for cell in range(len(functions)):
+            if weights[n, cell]:
+                _add_outer(work, padded, cell, p, weights[n, cell])
+        for i in range(p):
+            for j in range(i + 1):
+                products[n, i, j] = products[n, j, i] = work[i, j]
+                work[i, j] = 0.0
+
+
+@kernel
+def _invert(matrices: np.ndarray, inverses: np.ndarray, pivots: np.ndarray) -> None:
+    """Gauss-Jordan sweeps on the diagonal (Goodnight 1979). A pivot that is too small is skipped, and given as 1.
+
+    `pivots` comes holding what to add to the diagonals.
+    """
     p = matrices.shape[1]
-    pivot_row, swept = np.empty(p), np.empty(p)
+    if p == 1:  # there may be millions of these
+        for n in range(len(matrices)):
+            pivot = matrices[n, 0, 0] + pivots[n, 0]
+            pivots[n, 0], inverses[n, 0, 0] = (pivot, 1 / pivot) if pivot > 1e-290 else (1.0, 0.0)
+        return
+    work = _workspace(p)
     for n in range(len(matrices)):
-        work = inverses[n]
         for i in range(p):
-            for j in range(p):
+            for j in range(i + 1):
                 work[i, j] = matrices[n, i, j]
+            work[i, i] = pivots[n, i] = work[i, i] + pivots[n, i]
         for k in range(p):
-            pivot = work[k, k]
-            swept[k] = pivot > RANK_TOLERANCE * abs(matrices[n, k, k]) + 1e-290
-            if not swept[k]:
-                continue
-            log_determinants[n] += np.log(pivot)
+            usable = work[k, k] > RANK_TOLERANCE * abs(pivots[n, k]) + 1e-290
+            pivots[n, k] = work[k, k] if usable else 1.0
+            scale = usable / pivots[n, k]
             for j in range(p):
-                pivot_row[j] = work[k, j]
-            for i in range(p):
-                ratio, row = pivot_row[i] / pivot, work[i]
-                for j in range(p):
-                    row[j] -= ratio * pivot_row[j]
+                work[p, j] = work[np.uint64(max(j, k)), np.uint64(min(j, k))]
+            _add_outer(work, work, p, p, -scale)
             for j in range(p):
-                work[k, j] = work[j, k] = pivot_row[j] / pivot
-            work[k, k] = -1 / pivot
+                work[np.uint64(max(j, k)), np.uint64(min(j, k))] = work[p, j] * scale
+            work[k, k] = -scale
         for i in range(p):
-            for j in range(p):
-                work[i, j] *= -swept[i] * swept[j]
+            for j in range(i + 1):
+                inverses[n, i, j] = inverses[n, j, i] = -work[i, j]

@@ -113,4 +113,4 @@ class Grower:
         g, h = unpack(sums, self.design.size)
         if ridge == 0:  # a leaf may be singular: of its equally good weights, take the smallest
             return -times(np.linalg.pinv(h, rtol=1e-11, hermitian=True), g)
-        return -times(invert(h + ridge * np.eye(self.design.size))[0], g)
+        return -times(invert(h, ridge)[0], g)

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 from ..compiled import kernel, read_only
 from ..engine.design import Design
 from ..engine.rows import Block
+from ..vectors import Vectors
 from .layout import Layout
 from .nodes import split_nodes, start_tree
 
@@ -47,34 +48,27 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
     )
 
 
-def _data(context: Any, builder: Any, signature: Any, args: Any, position: int) -> Any:
-    return context.make_array(signature.args[position])(context, builder, args[position]).data
-
-
 @intrinsic
 def _add_tile(typing_context: Any, histogram: Any, offsets: Any, codes: Any, batch: Any, n_rows: Any, first: Any,
               count: Any, lanes: Any) -> Any:  # fmt: skip
-    """`histogram[offsets[f] + codes[i, f]] += batch[i]` for each row i and `count` features from `first` on.
-
-    Each is one vector addition, which LLVM does not find on its own.
-    """
+    """`histogram[offsets[f] + codes[i, f]] += batch[i]` for each row i and `count` features from `first` on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector, align = ir.VectorType(context.get_value_type(batch.dtype), lanes.count), batch.dtype.bitwidth // 8
-        bins, starts, table, addends = (_data(context, builder, signature, args, i) for i in range(4))
-        bins, addends = (builder.bitcast(data, vector.as_pointer()) for data in (bins, addends))
-        stride = builder.extract_value(context.make_array(codes)(context, builder, args[2]).shape, 1)
-        word, starts, table = stride.type, builder.gep(starts, [args[5]]), builder.gep(table, [args[5]])
+        vectors, word = Vectors(context, builder, signature, args), args[4].type
+        starts, table, stride = vectors.address(1, args[5]), vectors.address(2, args[5]), vectors.array(2).shape
+        stride = builder.extract_value(stride, 1)
+
+        def skip(address: Any, lines: Any) -> Any:
+            return vectors.after(address, builder.mul(builder.zext(lines, word), word(lanes.count)))
+
         for width in range(1, _TILE + 1):
             with builder.if_then(builder.icmp_signed("==", args[6], word(width))):
-                bases = [builder.gep(bins, [builder.load(builder.gep(starts, [word(f)]))]) for f in range(width)]
+                bases = [skip(vectors.address(0), builder.load(vectors.after(starts, f))) for f in range(width)]
                 with cgutils.for_range(builder, args[4]) as loop:
-                    addend = builder.load(builder.gep(addends, [loop.index]), align=align, typ=vector)
-                    row = builder.gep(table, [builder.mul(loop.index, stride)])
-                    found = [builder.zext(builder.load(builder.gep(row, [word(f)])), word) for f in range(width)]
-                    for target in [builder.gep(base, [code]) for base, code in zip(bases, found, strict=True)]:
-                        total = builder.fadd(builder.load(target, align=align, typ=vector), addend)
-                        builder.store(total, target, align=align)
+                    addend = vectors.load(skip(vectors.address(3), loop.index), lanes.count)
+                    row = vectors.after(table, builder.mul(loop.index, stride))
+                    for target in [skip(base, builder.load(vectors.after(row, f))) for f, base in enumerate(bases)]:
+                        vectors.add_to(target, addend)
 
     return types.void(histogram, offsets, codes, batch, types.int64, types.int64, types.int64, lanes), generate
 
@@ -84,14 +78,8 @@ def _copy_codes(typing_context: Any, target: Any, place: Any, source: Any, posit
     """Copy `_COPIED` items between these positions of the flattened arrays."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = ir.VectorType(context.get_value_type(source.dtype), _COPIED)
-        to, origin = (
-            builder.bitcast(
-                builder.gep(_data(context, builder, signature, args, i), [args[i + 1]]), vector.as_pointer()
-            )
-            for i in (0, 2)
-        )
-        builder.store(builder.load(origin, align=1, typ=vector), to, align=1)
+        vectors = Vectors(context, builder, signature, args)
+        vectors.store(vectors.address(0, args[1]), vectors.load(vectors.address(2, args[3]), _COPIED))
 
     return types.void(target, types.int64, source, types.int64), generate
 
@@ -101,7 +89,7 @@ def _prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     """Ask for the memory at a position of the flattened array, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        place, word = builder.gep(_data(context, builder, signature, args, 0), [args[1]]), ir.IntType(32)
+        place, word = Vectors(context, builder, signature, args).address(0, args[1]), ir.IntType(32)
         address = builder.bitcast(place, ir.IntType(8).as_pointer())
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         builder.call(
