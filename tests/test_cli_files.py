@@ -151,6 +151,26 @@ def test_values_of_a_column(read_column, cells, options, values):
     assert [None if pd.isna(value) else value for value in read_column(cells, **options)] == values
 
 
+@pytest.mark.parametrize(
+    ("last", "options", "value"),
+    [("NA", {}, np.nan), ("Null", {}, np.nan), ("-9.5", {"missing": ["-9.5"]}, np.nan), ("1,234.5", {}, 1234.5)],
+)
+def test_the_end_of_a_long_column_of_decimals_is_read_like_its_start(read_column, last, options, value):
+    np.testing.assert_array_equal(read_column(["0.25"] * 3000 + [last], **options), [0.25] * 3000 + [value])
+
+
+@pytest.mark.parametrize("last", ["0,5", "0x10", "1.5 kg"])
+def test_a_stray_at_the_end_of_a_long_column_is_refused(read_column, last):
+    with pytest.raises(ValueError, match="data row 3,001"):
+        read_column(["0.25"] * 3000 + [last])
+
+
+def test_a_long_table_is_written_whole_and_in_order(tmp_path):
+    table = pd.DataFrame({"number": np.arange(300_000) / 7, "text": np.resize(["a", None, "b,c"], 300_000)})
+    write_table(table, tmp_path / "long.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "long.csv"), table)
+
+
 def test_serial_dates_are_pointed_out_and_can_be_read(read):
     with pytest.warns(UserWarning, match="--date-format serial"):
         assert read(with_dates("45293", "45322")).date.tolist() == [45293, 45322]

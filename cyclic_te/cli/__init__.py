@@ -1,5 +1,6 @@
 """The `cyclic-te` command."""
 
+import gc
 import io
 import os
 import sys
@@ -8,7 +9,15 @@ from collections.abc import Sequence
 
 from .commands import app
 
-__all__ = ["main"]
+__all__ = ["main", "run"]
+
+
+def run() -> int:
+    """`main` in a process of its own, which need not search the libraries' many objects for garbage."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

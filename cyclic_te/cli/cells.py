@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -52,7 +52,7 @@ class TextColumn:
         """Each row's value, from that of each text."""
         if values.dtype.kind in "ib" and len(values) <= self.positions.max():
             values = values.convert_dtypes()  # floats would round long integers
-        return values.reindex(self.positions).reset_index(drop=True)
+        return values.reindex(range(self.positions.max() + 1)).take(self.positions).reset_index(drop=True)
 
 
 class CellReader:
@@ -67,9 +67,8 @@ class CellReader:
         date_format: str | None,
     ) -> None:
         self.cells, self.delimiter, self.decimal, self.date_format = cells, delimiter, decimal, date_format
-        self.n_threads = thread_count(None, len(cells))
-        columns = map_threads(partial(TextColumn.of, missing=missing), [cells[name] for name in cells], self.n_threads)
-        self.columns = dict(zip(cells.columns, columns, strict=True))
+        self.missing, self.n_threads = missing, thread_count(None, len(cells))
+        self._text_column = cache(lambda name: TextColumn.of(cells[name], missing))
 
     def read(self, expected: Mapping[str, Expected], others: Expected) -> pd.DataFrame:
         def column(name: str) -> pd.Series | ValueError:
@@ -78,15 +77,18 @@ class CellReader:
             except ValueError as error:  # the leftmost is reported, whichever thread finds one first
                 return error
 
-        columns = map_threads(column, list(self.columns), self.n_threads)
+        columns = map_threads(column, list(self.cells), self.n_threads)
         for error in (one for one in columns if isinstance(one, ValueError)):
             raise error
-        return pd.DataFrame(dict(zip(self.columns, columns, strict=True)))
+        return pd.DataFrame(dict(zip(self.cells, columns, strict=True)), copy=False)
 
     def _column(self, name: str, expected: Expected) -> pd.Series:
         if expected == "unused":
             return self.cells[name]
-        column = self.columns[name]
+        may_be_decimals = expected in ("any", "target", "label", "number") and self.decimal != ","
+        if may_be_decimals and (decimals := numbers.as_decimals(self.cells[name], self.missing)) is not None:
+            return decimals
+        column = self._text_column(name)
         try:
             return column.spread(self._values(column, expected))
         except StrayValue as stray:
@@ -142,7 +144,7 @@ class CellReader:
         return numbers.to_numbers(texts, marks[0] if unclear.empty else self._mark_of_file(unclear.iloc[0]))
 
     def _mark_of_file(self, unclear: str) -> str:
-        proven = {column.marks[0] for column in self.columns.values() if len(column.marks) == 1}
+        proven = {column.marks[0] for column in map(self._text_column, self.cells) if len(column.marks) == 1}
         if len(proven) == 1:
             return proven.pop()
         if "," not in unclear and self.delimiter != ";":

@@ -11,8 +11,10 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
+from ..threads import map_threads, thread_count
 from .names import spelling
 
 _SAMPLE_LINES = 500
@@ -93,6 +95,7 @@ def _read_rows(path: Path, encoding: str, delimiter: str, header: list[str], hea
             f"Row {ragged[0].number} of {path} has {ragged[0].actual_columns} fields, but the header on line "
             f"{header_line} has {len(header)}: {ragged[0].text[:80]!r}. Correct or delete that row, or set --delimiter."
         ) from None
-    cells = table.to_pandas().apply(lambda column: column.str.strip())
-    cells.columns = header
-    return cells[(cells != "").any(axis=1)].reset_index(drop=True)
+    stripped = map_threads(pc.utf8_trim_whitespace, table.columns, thread_count(None, len(table)))
+    cells = pa.table(stripped, positions).to_pandas().set_axis(header, axis="columns")
+    filled = (cells != "").any(axis=1)
+    return cells if filled.all() else cells[filled].reset_index(drop=True)

@@ -13,6 +13,7 @@ from pyarrow import csv as arrow_csv
 
 from ..atomic import replacing
 from ..data.table import Table, require_column
+from ..threads import map_threads, thread_count
 from .cells import CellReader, Expected
 from .delimited import read_text
 from .names import respelled
@@ -20,6 +21,7 @@ from .numbers import are_numbers
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WRITTEN_ROWS = 32_768  # by one thread at a time
 
 
 def is_parquet(path: Path) -> bool:
@@ -94,14 +96,28 @@ def _write_csv(table: pd.DataFrame, file: BinaryIO, delimiter: str) -> None:
     table[:0].set_axis(_defused(table.columns.to_series()), axis="columns").to_csv(
         file, index=False, sep=delimiter, lineterminator="\n"
     )
-    columns = [column if column.dtype.kind in "iuf" else _defused(column) for _, column in table.items()]
-    texts = (column for column in columns if column.dtype.kind not in "iuf")
-    plain = not any(column.str.contains(f'[{delimiter}"\r\n]', na=False).any() for column in texts)
+    columns, plain = [], True
+    for _, column in table.items():
+        if column.dtype.kind in "iuf":
+            columns.append(pa.array(column, from_pandas=True))
+            continue
+        positions, distinct = (column if column.dtype != object else column.astype("string")).factorize()
+        texts = _defused(pd.Series(distinct))
+        plain &= not texts.str.contains(f'[{delimiter}"\r\n]').any()
+        columns.append(pa.array(texts).take(pa.array(positions, mask=positions < 0)))
     options = arrow_csv.WriteOptions(
         include_header=False, delimiter=delimiter, quoting_style="none" if plain else "needed"
     )
-    cells = pa.table([pa.array(column, from_pandas=True) for column in columns], list(map(str, range(len(columns)))))
-    arrow_csv.write_csv(cells, file, options)
+
+    def written(rows: pa.RecordBatch) -> pa.Buffer:
+        stream = pa.BufferOutputStream()
+        arrow_csv.write_csv(rows, stream, options)
+        return stream.getvalue()
+
+    batches = pa.table(columns, list(map(str, range(len(columns))))).to_batches(_WRITTEN_ROWS)
+    n_threads = thread_count(None, len(table))
+    for start in range(0, len(batches), 4 * n_threads):
+        file.writelines(map_threads(written, batches[start : start + 4 * n_threads], n_threads))
 
 
 def _defused(values: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
-"""Numbers as people write them. Each function takes a column's distinct, non-empty texts."""
+"""Numbers as people write them. `texts` are a column's distinct, non-empty cells."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 
 _GROUPING = " \u00a0\u202f'’"
 _OTHER_MARK = {".": ",", ",": "."}
-_FEWEST_MEASUREMENTS = 20
+_FEWEST_MEASUREMENTS, _PROVING_CELLS = 20, 1000
 
 
 def _pattern(mark: str) -> str:
@@ -40,6 +41,20 @@ def to_numbers(texts: pd.Series, mark: str) -> pd.Series:
     # Unlike pandas.to_numeric, a cast rounds correctly, so a file gives exactly the numbers that were saved.
     kind = pa.int64() if plain.str.fullmatch("-?[0-9]{1,18}").all() else pa.float64()
     return pd.Series(np.asarray(pa.array(plain, pa.large_string()).cast(kind)), texts.index, name=texts.name)
+
+
+def as_decimals(cells: pd.Series, missing: Collection[str]) -> pd.Series | None:
+    """The quick way, for a whole column whose first cells prove a decimal point. None unless all are plain numbers."""
+    words = ["", *missing, *MISSING_WORDS, *map(str.upper, MISSING_WORDS)]
+    first = cells[:_PROVING_CELLS]
+    if possible_marks(first[~first.isin(words)]) != ["."]:
+        return None
+    absent = cells.isin(words)
+    try:
+        numbers = pa.array(cells.mask(absent) if absent.any() else cells).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return pd.Series(np.asarray(numbers), name=cells.name)
 
 
 def are_codes(texts: pd.Series) -> bool:

@@ -16,7 +16,6 @@ import cyclic_te
 from ..base import Estimator
 from .baselines import Boosting, Constant, PriorPrediction
 from .encoding import Encoder
-from .linear_model import LinearModel
 from .roles import Roles
 from .task import Task
 
@@ -109,6 +108,8 @@ def line_up(
 
 
 def _baselines(task: Task, roles: Roles, random_state: int | None) -> dict[str, Contender]:
+    from .linear_model import LinearModel  # the fit command should not wait for statsmodels
+
     inputs = roles.inputs()
     linear = "GLM" if task.quantile is None else "quantile regression"
     baselines = {

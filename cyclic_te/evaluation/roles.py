@@ -94,6 +94,8 @@ def _account(name: Hashable, values: Values, roles: Roles) -> tuple[str, str, st
 
 
 def _why_useless(values: Values, kind: str) -> str:
+    if values.dtype.kind == "f" and pd.Series(values[:_FEWEST_IDS]).nunique() > 1:
+        return ""  # none of the reasons below fits floats that vary, and counting them is slow
     counts = pd.Series(values).value_counts(sort=False)
     n_present, n_distinct = counts.sum(), np.count_nonzero(counts)
     if n_present == 0:
