@@ -17,6 +17,7 @@ from tqdm import tqdm
 from . import limits
 from .basis import Basis, Column
 from .data.bins import Bins, CategoryBins
+from .data.gaps import end_of
 from .data.survey import Request, Survey
 from .data.table import Table, require_column
 from .data.target import two_classes
@@ -254,7 +255,7 @@ class Estimator(Configurable):
         if survey.time is not None:
             times = survey.time
             step = times.gap if np.isfinite(times.gap) else 0.0
-            axis = TimeAxis(self.time, times.time_kind, float(times.low[0]), float(times.high[-1]), float(step))
+            axis = TimeAxis(self.time, times.time_kind, float(times.low[0]), end_of(times), float(step))
         schema = Schema(
             list(source.names),
             list(request.features),

@@ -39,6 +39,30 @@ def test_conjugate_updates_equal_one_fit_on_everything(model):
     assert model.factors("g").rows.sum() == 600
 
 
+@pytest.mark.parametrize("half_life", [None, "365D"])
+@pytest.mark.parametrize("stray", ["1970-01-01", "2099-01-01"])
+def test_a_stray_date_harms_neither_a_fit_nor_an_update(sales, half_life, stray):
+    day = (sales.date - sales.date.min()).dt.days
+    first, second, future = sales[day < 800], sales[day.between(800, 999)], sales[day >= 1000]
+
+    def loss(first, second):
+        model = CyclicRegressor(loss="poisson", time="date", features=FEATURES, interactions=0, half_life=half_life)
+        model.fit(first, first.sales).update(second, second.sales)
+        return mean_poisson_deviance(future.sales, model.predict(future))
+
+    def mistyped(rows):
+        return rows.assign(date=rows.date.mask(np.arange(len(rows)) == 0, pd.Timestamp(stray)))
+
+    assert max(loss(mistyped(first), second), loss(first, mistyped(second))) < 1.02 * loss(first, second)
+
+
+def test_a_small_update_after_a_long_pause_is_no_stray():
+    X = pd.DataFrame({"g": "a", "t": np.append(np.linspace(0, 1, 5000), np.full(10, 9.0))})
+    y = np.where(X.t > 1, 5.0, 1.0)
+    model = CyclicRegressor(time="t", basis=[], half_life=0.2).fit(X[:5000], y[:5000]).update(X[5000:], y[5000:])
+    np.testing.assert_allclose(model.predict(X[-1:]), 5, rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("settings", "first_months"),
     [

@@ -27,4 +27,4 @@ def grouping_of(cells: Cells, coarse: Cells) -> Grouping:
     share = np.clip((fine.centres - merged.centres[left]) / np.diff(merged.centres)[left], -1, 2)
     regular = np.arange(fine.n_regular)
     blend[regular, left], blend[regular, left + 1] = 1 - share, share
-    return Grouping(cells.name, coarse.key, coarse.size, cells.key, blend)
+    return Grouping(cells.name, cells.key, coarse.size, fine.codes_in(merged), blend)

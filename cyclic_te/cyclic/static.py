@@ -56,12 +56,9 @@ class Factors:
             (term.cells, coarse) for term in self.terms if term.automatic and (coarse := drifting_cells(term.cells))
         ]
         candidates = [one for one in candidates if set(one[0].features).isdisjoint(drift.calendar.clocks)]
-        candidates.sort(key=lambda candidate: candidate[0].sort_key)
-        self.builder.recode(self.rows, [coarse for _, coarse in candidates])
-        groupings = [grouping_of(*candidate) for candidate in candidates]
         # Finest first: drift that belongs to one item must not be spread over its department and its price.
-        for grouping in sorted(groupings, key=lambda one: -one.size):
-            attempt(grouping)
+        for candidate in sorted(candidates, key=lambda one: (-one[1].size, one[0].sort_key)):
+            attempt(grouping_of(*candidate))
 
     def refit(self, drift: DriftFit) -> None:
         # Where drift now explains why a term did not carry over, it is trusted again. A found one stays in doubt.

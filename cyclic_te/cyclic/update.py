@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.bins import Bins, CategoryBins
+from ..data.gaps import extended
 from ..data.sketch import LevelSketch
 from ..data.survey import Survey
 from ..drift.extend import Extension
@@ -31,13 +32,12 @@ def updated(model: FactorModel, source: Source, survey: Survey, schedule: Schedu
     assert model.totals is not None
     schema, fade = model.schema, 1.0
     if schema.time and survey.time:
-        end = max(schema.time.end, float(survey.time.high[-1]))
-        fade = 0.5 ** ((end - schema.time.end) / model.half_life) if model.half_life else 1.0
-        schema = replace(schema, time=replace(schema.time, end=end))
+        known = replace(schema.time, start=model.drift.timeline.first) if model.drift else schema.time
+        recent = extended(known, survey.time)
+        fade = 0.5 ** ((recent.end - schema.time.end) / model.half_life) if model.half_life else 1.0
+        schema = replace(schema, time=replace(schema.time, end=recent.end))
     grown = {bins.key: _with_new_levels(bins, survey) for bins in model.bins()}
-    watched = [model.factors[course.position] for course in model.drift.courses[1:]] if model.drift else []
-    coarse = [cells.bins[0] for one in watched if (cells := drifting_cells(one.cells))]
-    bins = [*grown.values(), *(one for one in coarse if one.key not in grown)]
+    bins = list(grown.values())
     rows = source.rows(Encoding(schema, bins, model.loss, model.classes, model.weight_scale, model.half_life))
 
     every = [model.intercept, *model.factors]
@@ -51,7 +51,7 @@ def updated(model: FactorModel, source: Source, survey: Survey, schedule: Schedu
     terms = _terms(fitted, rows, model, schema.time)
     before = Totals._make([*(fade * total for total in model.totals[:-1]), None])  # type: ignore[operator]
     remembered = Remembered(terms, [one.weights for one in fitted], [one.sums for one in fitted], nesting, before)
-    extension = Extension(model.drift, rows, survey.time, fade) if model.drift and survey.time else None
+    extension = Extension(model.drift, rows, recent, survey.time, fade) if model.drift and survey.time else None
     _hold_curves(rows, carried)
     if extension:
         # The new level comes first, or a new category would be credited with it.
@@ -153,9 +153,9 @@ def _extend_drift(
             if (number := course.position + model.has_intercept) not in parents:
                 taken = remembered.move(number)[:, 0] - common
         earlier = replace(course, track=replace(track, observed=track.observed - taken[:, None]))
-        extended, curves = extension.extend(earlier, grouping, track if grouping else extension.level)
+        longer, curves = extension.extend(earlier, grouping, track if grouping else extension.level)
         factor.set_drift(curves)
-        courses.append(extended)
+        courses.append(longer)
     if extension.season:
         model.intercept.add_season(extension.season)
     model.drift = replace(model.drift, courses=courses)

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..data.bins import Bins, NumericBins
+from ..data.gaps import without_long_gaps
 from ..data.time import TimeAxis
 from ..engine import passes
 from ..engine.curves import Curves
@@ -21,7 +22,7 @@ from .backtest import INTERACTION, Adder, Backtest, kind_of
 from .calendar import Calendar
 from .fit import DriftFit
 from .residuals import set_base
-from .timeline import Timeline, without_long_gaps
+from .timeline import Timeline
 from .track import WAYS, Grouping
 
 _LEAST_PERIODS, _LEAST_ROWS = 5, 50

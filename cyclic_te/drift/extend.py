@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.sketch import NumberSketch
+from ..data.time import TimeAxis
 from ..engine.curves import Curves
 from ..engine.rows import Rows
 from .calendar import Calendar
@@ -16,10 +17,13 @@ from .track import COMMON, Grouping, Outlook, Track
 
 
 class Extension:
-    """`rows` are the new ones. Start `residuals` whenever they hold fresh scores."""
+    """`rows` are the new ones; those outside `recent` count as at its ends.
 
-    def __init__(self, record: DriftRecord, rows: Rows, times: NumberSketch, fade: float) -> None:
-        timeline = record.timeline.moved_to(float(times.low[0]), float(times.high[-1]))
+    Start `residuals` whenever they hold fresh scores.
+    """
+
+    def __init__(self, record: DriftRecord, rows: Rows, recent: TimeAxis, times: NumberSketch, fade: float) -> None:
+        timeline = record.timeline.moved_to(*np.clip([times.low[0], times.high[-1]], recent.start, recent.end))
         timeline.assign(rows)
         self.residuals, self.fade, self.record = Residuals(rows, timeline), fade, record
         self.calendar = Calendar.plain(times.time_kind, timeline)

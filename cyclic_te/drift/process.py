@@ -23,7 +23,9 @@ class Series:
 
     @classmethod
     def of(cls, time: np.ndarray, observed: np.ndarray, precision: np.ndarray) -> "Series":
-        noise = np.divide(1, precision, out=np.full(precision.shape, np.inf), where=precision > 1e-200)
+        # A filter that started on an all but weightless observation would keep its rounding error.
+        least = 1e-10 * precision.max(axis=1, keepdims=True) + 1e-200
+        noise = np.divide(1, precision, out=np.full(precision.shape, np.inf), where=precision > least)
         return cls((time - time[-1]) / (time[-1] - time[0]), np.array(observed, order="C"), noise)
 
     def likelihoods(self, settings: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from .timeline import PERIOD, SLICE, Timeline
 from .track import Grouping
 
 Held = Sequence[tuple[Hashable, Curves]]  # curves, and the codes that they are for
+_MERGED = "drift", "merged"
 
 
 def set_base(block: Block, held: Held) -> None:
@@ -22,6 +23,11 @@ def set_base(block: Block, held: Held) -> None:
     for cells, curves in held:
         curves.add(block, cells, base)
     block.work["base"] = base
+    block.work.pop("knots", None)
+
+
+def _merge(block: Block, cells: Hashable, merge: np.ndarray) -> None:
+    block.codes[_MERGED] = merge.take(block.codes[cells])
 
 
 def _add_curves(block: Block, loss: Loss, cells: Hashable, curves: Curves) -> tuple:
@@ -42,6 +48,7 @@ class Residuals:
 
     def __init__(self, rows: Rows, timeline: Timeline) -> None:
         self.rows = rows
+        self._merged: Grouping | None = None
         slices, periods = timeline.times(rows)
         self._clocks = [
             (key, np.flatnonzero(~np.isnan(time)), time) for key, time in ((PERIOD, periods), (SLICE, slices))
@@ -61,9 +68,18 @@ class Residuals:
     def time(self, grouping: Grouping) -> np.ndarray:
         return self._clocks[grouping.cells is None][2][self.used(grouping)]
 
+    def _groups(self, grouping: Grouping) -> Hashable:
+        """The codes of its groups. To spare memory, the rows hold merged codes for one grouping at a time."""
+        if grouping.merge is None:
+            return grouping.cells
+        if grouping is not self._merged:
+            self.rows.run(_merge, grouping.cells, grouping.merge)
+            self._merged = grouping
+        return _MERGED
+
     def _sums(self, grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
         key, used, time = self._clocks[grouping.cells is None]
-        sums = self.rows.sum(passes.cross_sums, grouping.cells, key, (grouping.size, len(time)))[:, used]
+        sums = self.rows.sum(passes.cross_sums, self._groups(grouping), key, (grouping.size, len(time)))[:, used]
         return sums[:, :, 0], np.maximum(sums[:, :, 1], 0.0)
 
     def read(self, grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +102,7 @@ class Residuals:
         key, used, time = self._clocks[grouping.cells is None]
         table = np.zeros((grouping.size, len(time)))
         table[:, used] = steps
-        self.totals = Totals(*self.rows.sum(_add_table, self.loss, grouping.cells, key, table))
+        self.totals = Totals(*self.rows.sum(_add_table, self.loss, self._groups(grouping), key, table))
 
     def add(self, curves: Curves) -> None:
         """Add a curve that all rows share to the scores."""

@@ -1,11 +1,10 @@
 """Time cut into slices. Drift is learned from sums per slice, so its cost does not grow with the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..data.search import code_type
-from ..data.sketch import NumberSketch
 from ..data.time import TimeAxis
 from ..engine import kernels, passes
 from ..engine.rows import Block, Rows
@@ -65,22 +64,6 @@ class Timeline:
         with np.errstate(invalid="ignore"):
             merged = moment.reshape(-1, self.merged).sum(axis=1) / weight.reshape(-1, self.merged).sum(axis=1)
             return self.first + moment / weight, self.first + merged
-
-
-def without_long_gaps(axis: TimeAxis, times: NumberSketch) -> TimeAxis:
-    """The stretch that the slices are spent on. Rows outside it count as at its ends.
-
-    One mistyped date, or an old block of rows, would otherwise leave the recent history a single slice.
-    """
-    gaps, after = times.low[1:] - times.high[:-1], np.cumsum(times.weight[::-1])[::-1][1:] / times.weight.sum()
-    strays = np.flatnonzero((after < 0.01) & (gaps > 2 * (times.high[:-1] - axis.start)))
-    last = strays[0] if len(strays) and strays[0] > 0 else len(gaps)
-    end, room = times.high[last], max(last - 4, 0)
-    breaks = np.flatnonzero(gaps[:room] > 2 * (end - times.low[1 : room + 1]))
-    if not len(breaks):
-        return replace(axis, end=float(end))
-    start = times.low[breaks[-1] + 1]
-    return replace(axis, start=float(start - max((end - start) / 20, axis.step)), end=float(end))
 
 
 def _whole(length: float, unit: float) -> float:

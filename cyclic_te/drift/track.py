@@ -44,13 +44,14 @@ class Track:
 class Grouping:
     """Rows grouped by the codes called `cells`.
 
-    Where these are coarse bins, `blend` is the matrix that interpolates their curves for the finer codes `fine`.
+    Where fine bins drift together, `merge` gives each code's group, and the matrix `blend` interpolates the groups'
+    curves for the codes.
     """
 
     name: Hashable
     cells: Hashable
     size: int
-    fine: Hashable = None
+    merge: np.ndarray | None = None
     blend: np.ndarray | None = None
     hurdle: float = 0.0  # the evidence that searching for these groups would find by chance
 
@@ -74,7 +75,7 @@ class Outlook:
     @property
     def cells(self) -> Hashable:
         """The codes that the curves are for."""
-        return self.grouping.cells if self.grouping.blend is None else self.grouping.fine
+        return self.grouping.cells
 
     @cached_property
     def paths(self) -> Paths:

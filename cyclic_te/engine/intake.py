@@ -112,7 +112,7 @@ class Encoding:
         if self.weight_scale != 1 or self.half_life:
             block.weight = self.weight_scale * (np.ones(block.size) if block.weight is None else block.weight)
         if self.half_life and self.schema.time:
-            block.weight *= np.exp2(np.maximum((block.time - self.schema.time.end) / self.half_life, -200))
+            block.weight *= np.exp2(np.clip((block.time - self.schema.time.end) / self.half_life, -200, 0))
         if self.loss.link == "log" and block.offset is not None:
             impossible = np.count_nonzero((block.offset < np.log(1e-299)) & (block.y > 0))
             if impossible:
