@@ -14,7 +14,7 @@ _LANES = 8
 
 
 def invert(matrices: np.ndarray, ridge: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-    """A generalised inverse of each matrix with `ridge` added to its diagonal, and the pivots, whose product is its determinant.
+    """A generalised inverse of each matrix with `ridge` on its diagonal, and the pivots, the determinant's factors.
 
     A direction that earlier ones explain, or that has no positive curvature, is left out: it gets no step.
     """

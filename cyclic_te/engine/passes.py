@@ -54,17 +54,21 @@ def base_score(block: Block) -> np.ndarray:
     return np.zeros(block.size) if base is None else base.copy()
 
 
+def _differentiate(block: Block, loss: Loss, target: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the score, with the weighted gradient and curvature there. Returns the unweighted loss and gradient."""
+    value, g, h = loss.evaluate(target, score)
+    weighted = (g, h) if block.weight is None else (g * block.weight, h * block.weight)
+    block.work["score"], (block.work["g"], block.work["h"]) = score, weighted
+    return value, g
+
+
 def derive(block: Block, loss: Loss, score: np.ndarray, tune: bool = False) -> tuple:
     """Keep the score, with the weighted gradient and curvature there, and return the fields of `Totals`."""
     target = block.target
-    value, g, h = loss.evaluate(target, score)
-    weighted = g
-    if block.weight is not None:
-        weighted, h = g * block.weight, h * block.weight
-    block.work.update(score=score, g=weighted, h=h)
+    value, unweighted = _differentiate(block, loss, target, score)
     moments = loss.moments(target, score) if tune else None
-    tuning = None if moments is None else block.total(moments)
-    return block.total(value), block.total_weight(), weighted.sum(), h.sum(), weighted @ g, tuning
+    g, h, tuning = block.work["g"], block.work["h"], None if moments is None else block.total(moments)
+    return block.total(value), block.total_weight(), g.sum(), h.sum(), g @ unweighted, tuning
 
 
 def refresh(block: Block, loss: Loss, constant: float, pieces: Sequence[Piece] = (), tune: bool = False) -> tuple:
@@ -77,7 +81,7 @@ def refresh(block: Block, loss: Loss, constant: float, pieces: Sequence[Piece] =
 def move(block: Block, step: Piece, loss: Loss | None = None) -> None:
     """Follow a step: exactly if given the loss, else in the gradient alone, with the curvature held."""
     if loss is not None:
-        derive(block, loss, add_pieces(block, block.work["score"], [step]))
+        _differentiate(block, loss, block.target, add_pieces(block, block.work["score"], [step]))
         return
     cells, design, weights = step
     g, h = block.work["g"], block.work["h"]

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from ..threads import map_threads, reduce_threads
 
 _PER_ROW = ("time", "offset", "y", "weight")
+_BRIEF_SECONDS = 1e-3  # a pass that took less last time would lose more by waking threads than it gains
 
 
 @dataclass(eq=False)
@@ -102,8 +105,27 @@ class LocalRows(Rows):
         self.blocks, self.n_rows = whole.split(block_rows), whole.size
         self.block_rows, self.n_threads = block_rows, n_threads
 
+    @cached_property
+    def _seconds(self) -> dict[Any, float]:
+        """The work of each kind of pass, when it last ran."""
+        return {}
+
     def reduce(self, merge: Callable[[Any, Any], Any], function: Callable[..., Any], *args: Any) -> Any:
-        return reduce_threads(merge, lambda block: function(block, *args), self.blocks, self.n_threads)
+        if self.n_threads == 1 or len(self.blocks) == 1:
+            return reduce_threads(merge, lambda block: function(block, *args), self.blocks, 1)
+        seconds: list[float] = []
+
+        def timed(block: Block) -> Any:
+            start = perf_counter()
+            result = function(block, *args)
+            seconds.append(perf_counter() - start)
+            return result
+
+        kind = getattr(function, "__qualname__", None)
+        is_brief = self._seconds.get(kind, np.inf) < _BRIEF_SECONDS
+        merged = reduce_threads(merge, timed, self.blocks, 1 if is_brief else self.n_threads)
+        self._seconds[kind] = min(seconds) * len(seconds)
+        return merged
 
     def subset(self, select: Callable[..., np.ndarray], *args: Any) -> Rows:
         parts = map_threads(lambda block: block.take(np.flatnonzero(select(block, *args))), self.blocks, self.n_threads)

@@ -70,7 +70,7 @@ class Forest:
 
     def finish_walks(self, order: np.ndarray, spans: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """`leaf_numbers` for rows that are sorted by node, as in `nodes`, and have at most one split to go."""
-        leaves = np.empty(len(order), np.uint32)
+        leaves = np.empty(len(order), code_type(len(self.left)))
         _last_step(leaves, order, spans, columns.T, self.feature, self.left, self.table, self.bits)
         return leaves
 
@@ -141,8 +141,9 @@ def _last_step(
 ) -> None:
     for node in range(len(spans)):
         if left[node] == node or left[node] >= len(spans):
+            own = (feature[node],), (left[node],), (table[node],)  # in registers, whatever is stored meanwhile
             for row in order[spans[node, 0] : spans[node, 1]]:
-                leaves[row] = _next(np.uint32(node), matrix, row, feature, left, table, bits)  # type: ignore[arg-type]
+                leaves[row] = _next(0, matrix, row, own[0], own[1], own[2], bits)  # type: ignore[arg-type]
 
 
 @kernel

@@ -15,12 +15,12 @@ from ..compiled import kernel, read_only
 from ..engine.design import Design
 from ..engine.rows import Block
 from ..vectors import Vectors
-from .layout import Layout
+from .layout import TILE, Layout
 from .nodes import split_nodes, start_tree
 
-_BATCH, _AHEAD = 1024, 32  # rows
-_TILE = 8  # features at a time: their bins stay in the nearest cache, and their addresses in registers
-_COPIED = 32  # codes at a time; at most `layout.SPARE_CODES`
+# Short batches let the additions of one run while the memory of later ones is fetched.
+_BATCH, _AHEAD = 8, 32  # rows
+_UNIT = 8  # bytes; a bin's place counts in these, which an instruction can scale for free
 _CACHE_LINE = 64
 
 
@@ -49,39 +49,34 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
 
 
 @intrinsic
-def _add_tile(typing_context: Any, histogram: Any, offsets: Any, codes: Any, batch: Any, n_rows: Any, first: Any,
-              count: Any, lanes: Any) -> Any:  # fmt: skip
-    """`histogram[offsets[f] + codes[i, f]] += batch[i]` for each row i and `count` features from `first` on."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vectors, word = Vectors(context, builder, signature, args), args[4].type
-        starts, table, stride = vectors.address(1, args[5]), vectors.address(2, args[5]), vectors.array(2).shape
-        stride = builder.extract_value(stride, 1)
-
-        def skip(address: Any, lines: Any) -> Any:
-            return vectors.after(address, builder.mul(builder.zext(lines, word), word(lanes.count)))
-
-        for width in range(1, _TILE + 1):
-            with builder.if_then(builder.icmp_signed("==", args[6], word(width))):
-                bases = [skip(vectors.address(0), builder.load(vectors.after(starts, f))) for f in range(width)]
-                with cgutils.for_range(builder, args[4]) as loop:
-                    addend = vectors.load(skip(vectors.address(3), loop.index), lanes.count)
-                    row = vectors.after(table, builder.mul(loop.index, stride))
-                    for target in [skip(base, builder.load(vectors.after(row, f))) for f, base in enumerate(bases)]:
-                        vectors.add_to(target, addend)
-
-    return types.void(histogram, offsets, codes, batch, types.int64, types.int64, types.int64, lanes), generate
-
-
-@intrinsic
-def _copy_codes(typing_context: Any, target: Any, place: Any, source: Any, position: Any) -> Any:
-    """Copy `_COPIED` items between these positions of the flattened arrays."""
+def _find_places(
+    typing_context: Any, places: Any, line: Any, matrix: Any, position: Any, starts: Any, stride: Any
+) -> Any:
+    """`places[line] = starts + stride * codes`, for the `TILE` codes from a position of the flattened matrix on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vectors = Vectors(context, builder, signature, args)
-        vectors.store(vectors.address(0, args[1]), vectors.load(vectors.address(2, args[3]), _COPIED))
+        first = vectors.load(vectors.address(4), TILE)
+        codes = builder.zext(vectors.load(vectors.address(2, args[3]), TILE), first.type)
+        found = builder.add(first, builder.mul(codes, vectors.of([args[5]] * TILE)))
+        vectors.store(vectors.address(0, builder.mul(args[1], args[1].type(TILE))), found)
 
-    return types.void(target, types.int64, source, types.int64), generate
+    return types.void(places, types.int64, matrix, types.int64, starts, types.uint32), generate
+
+
+@intrinsic
+def _add_row(typing_context: Any, histogram: Any, places: Any, batch: Any, line: Any, count: Any, lanes: Any) -> Any:
+    """Add `batch[line]` to the bins at the first `count` of `places[line]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vectors, word = Vectors(context, builder, signature, args), args[3].type
+        addend = vectors.load(vectors.address(2, builder.mul(args[3], word(lanes.count))), lanes.count)
+        bins, own = vectors.address(0), vectors.address(1, builder.mul(args[3], word(TILE)))
+        with cgutils.for_range(builder, args[4]) as loop:
+            place = builder.zext(builder.load(vectors.after(own, loop.index)), word)
+            vectors.add_to(vectors.after(bins, builder.mul(place, word(8 * _UNIT // batch.dtype.bitwidth))), addend)
+
+    return types.void(histogram, places, batch, types.int64, types.int64, lanes), generate
 
 
 @intrinsic
@@ -119,37 +114,38 @@ def _accumulate(
     k, n_features, size = len(width), len(offsets) - 1, offsets[-1] * len(lanes)
     skipped = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
     out = room[skipped : skipped + len(nodes) * size]
-    batch, codes = np.zeros((_BATCH, len(lanes)), room.dtype), np.empty((_BATCH + _COPIED, n_features), matrix.dtype)
-    n_tiles = -(-n_features // _TILE)
+    stride, starts = len(lanes) * room.itemsize // _UNIT, np.zeros(TILE, np.uint32)
+    batch, places = np.zeros((_BATCH, len(lanes)), room.dtype), np.empty((_BATCH, TILE), np.uint32)
+    n_tiles = -(-n_features // TILE)
     for number in range(len(nodes)):
-        histogram, stop = out[number * size : (number + 1) * size], spans[nodes[number], 1]
+        histogram = out[number * size : (number + 1) * size]
+        begin, stop = spans[nodes[number], 0], spans[nodes[number], 1]
         for i in range(size):
             histogram[i] = 0.0
-        for start in range(spans[nodes[number], 0], stop, _BATCH):
-            rows = order[start:]
-            count = min(_BATCH, stop - start)
-            for i in range(count):
-                row, ahead = rows[i], np.int64(rows[np.uint64(min(i + _AHEAD, len(rows) - 1))])
-                _prefetch(g, ahead)  # type: ignore[call-arg]
-                _prefetch(h, ahead)  # type: ignore[call-arg]
-                _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
-                _prefetch(matrix, ahead * n_features)  # type: ignore[call-arg]
-                _prefetch(matrix, ahead * n_features + _COPIED - 1)  # type: ignore[call-arg]
-                _copy_codes(codes, i * n_features, matrix, row * n_features)  # type: ignore[call-arg]
-                for first in range(_COPIED, n_features, _COPIED):
-                    _prefetch(matrix, ahead * n_features + first + _COPIED - 1)  # type: ignore[call-arg]
-                    _copy_codes(codes, i * n_features + first, matrix, row * n_features + first)  # type: ignore[call-arg]
-                gradient, curvature = g[row], h[row]
-                batch[i, 0], batch[i, k] = gradient, curvature
-                lane = k + k
-                for a in range(1, k):
-                    value = basis[row, a - 1]
-                    batch[i, a], batch[i, k + a] = gradient * value, curvature * value
-                    for b in range(a, k):
-                        batch[i, lane] = curvature * value * basis[row, b - 1]
-                        lane += 1
-                batch[i, len(lanes) - 1] = weight[row] if len(weight) else 1.0
-            for tile in range(n_tiles):
-                first, end = n_features * tile // n_tiles, n_features * (tile + 1) // n_tiles
-                _add_tile(histogram, offsets, codes, batch, count, first, end - first, lanes)  # type: ignore[call-arg]
+        for tile in range(n_tiles):
+            first, end = n_features * tile // n_tiles, n_features * (tile + 1) // n_tiles
+            for i in range(end - first):
+                starts[i] = stride * offsets[first + i]
+            for start in range(begin, stop, _BATCH):
+                count = min(_BATCH, stop - start)
+                for i in range(count):
+                    row = order[np.uint64(start + i)]
+                    ahead = np.int64(order[np.uint64(min(start + i + _AHEAD, len(order) - 1))])
+                    _prefetch(g, ahead)  # type: ignore[call-arg]
+                    _prefetch(h, ahead)  # type: ignore[call-arg]
+                    _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
+                    _prefetch(matrix, ahead * n_features + first)  # type: ignore[call-arg]
+                    _prefetch(matrix, ahead * n_features + first + TILE - 1)  # type: ignore[call-arg]
+                    _find_places(places, i, matrix, row * n_features + first, starts, stride)  # type: ignore[call-arg]
+                    gradient, curvature, lane = g[row], h[row], k + k
+                    batch[i, 0], batch[i, k] = gradient, curvature
+                    batch[i, len(lanes) - 1] = weight[row] if len(weight) else 1.0
+                    for a in range(1, k):
+                        value = basis[row, a - 1]
+                        batch[i, a], batch[i, k + a] = gradient * value, curvature * value
+                        for b in range(a, k):
+                            batch[i, lane] = curvature * value * basis[row, b - 1]
+                            lane += 1
+                for i in range(count):
+                    _add_row(histogram, places, batch, i, end - first, lanes)  # type: ignore[call-arg]
     return out.reshape(len(nodes), offsets[-1], len(lanes))

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.bins import Bins
 from ..engine.rows import Block
 
-SPARE_CODES = 32  # after the matrix, as its rows are read in whole vectors
+TILE = 32  # features whose codes are read as one vector, which may reach past the end of the matrix
 
 
 @dataclass
@@ -37,6 +37,6 @@ class Layout:
         """The block's codes with each row's together."""
         if "matrix" not in block.work:
             rows = self.columns(block).T
-            block.work["matrix"] = np.empty(rows.size + SPARE_CODES, rows.dtype)[: rows.size].reshape(rows.shape)
+            block.work["matrix"] = np.empty(rows.size + TILE, rows.dtype)[: rows.size].reshape(rows.shape)
             block.work["matrix"][:] = rows
         return block.work["matrix"]
