@@ -36,17 +36,22 @@ def split(table, entry, earlier):
     return table[clock <= cut], table[(clock > cut) & (clock <= cut + horizon)]
 
 
+def own_model(name, entry):
+    family = "GBDTE" if name.startswith("gbdte") else "Cyclic"
+    settings = {"features": entry["features"], "categorical": entry["categorical"]}
+    settings["time"] = None if "static" in name else entry["time"]
+    if entry["task"] == "classification":
+        return getattr(cyclic_te, f"{family}Classifier")(**settings)
+    loss = "poisson" if entry["task"] == "poisson" else "squared_error"
+    return getattr(cyclic_te, f"{family}Regressor")(loss=loss, **settings)
+
+
 def fit(name, entry, past, future):
     """The fitted model, and the future as that model takes it."""
     task, clock, categorical = entry["task"], entry["time"], entry["categorical"]
     X, later, y = past[entry["features"]], future[entry["features"]], past[entry["target"]]
     if name in OURS:
-        family = "GBDTE" if name.startswith("gbdte") else "Cyclic"
-        settings = {"features": list(X), "categorical": categorical, "time": None if "static" in name else clock}
-        if task == "classification":
-            return getattr(cyclic_te, f"{family}Classifier")(**settings).fit(past, y), future
-        loss = "poisson" if task == "poisson" else "squared_error"
-        return getattr(cyclic_te, f"{family}Regressor")(loss=loss, **settings).fit(past, y), future
+        return own_model(name, entry).fit(past, y), future
     if name == "ebm":
         return peers.ebm(task, X, categorical, outer_bags=1, max_rounds=2000).fit(X, y), later
     X, later = peers.with_categories(X, categorical), peers.with_categories(later, categorical, like=X)

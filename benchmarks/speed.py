@@ -1,14 +1,17 @@
 """Times cyclic_te and its peers in one run: from a pandas frame to a fitted model, compilation warm.
 
-    python benchmarks/speed.py [SECTION ...] [--rows 1000000] [--threads 2]
+    python benchmarks/speed.py [SECTION ...] [--rows 1000000] [--threads 2] [--tables FOLDER]
 
 Sections: factors, trees, row, start, scale, interfaces, and ebm, which takes long and runs only if named.
-Each time is the best of a few runs.
+With --tables, a folder as in accuracy.py, the section real runs too. Each time is the best of a few runs, taken in
+turn with the peer's.
 """
 
 # ruff: noqa: B023
 
 import argparse
+import compileall
+import json
 import os
 import subprocess
 import sys
@@ -16,13 +19,18 @@ import tempfile
 import time
 import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 
+import accuracy
+import numpy as np
 import pandas as pd
 import peers
+from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from workloads import CATEGORIES, binary, retail
 
+import cyclic_te
 from cyclic_te import CyclicRegressor, GBDTEClassifier, GBDTERegressor, load
 from cyclic_te.basis import Fourier, Trend
 
@@ -36,6 +44,11 @@ def best(function, repeats=3):
         function()
         seconds.append(time.perf_counter() - start)
     return min(seconds)
+
+
+def race(*functions, repeats=3):
+    """The best time of each. They take turns, so that a busy spell of the machine hits all alike."""
+    return np.min([[best(function, 1) for function in functions] for _ in range(repeats)], axis=0)
 
 
 def line(work, ours, peer=None, theirs=None, note=""):
@@ -64,22 +77,17 @@ def factors(rows, threads):
 
     codes, ours = peers.as_codes(plain), factor_model(threads, **STATIC).set_params(time=None)
     original = peers.cyclic_boosting(codes, CATEGORIES)
-    seconds = best(lambda: ours.fit(plain, y), 5), best(lambda: original.fit(codes.copy(), y), 2)
+    seconds = race(lambda: ours.fit(plain, y), lambda: original.fit(codes.copy(), y), repeats=5)
     note = losses(ours.predict(plain_test), original.predict(peers.as_codes(plain_test)))
     line("static main effects, fit", seconds[0], "cyclic-boosting", seconds[1], note)
-    line(
-        "the same, predict",
-        best(lambda: ours.predict(plain), 9),
-        "cyclic-boosting",
-        best(lambda: original.predict(codes)),
-    )
+    seconds = race(lambda: ours.predict(plain), lambda: original.predict(codes), repeats=5)
+    line("the same, predict", seconds[0], "cyclic-boosting", seconds[1])
 
     trees = peers.lightgbm("poisson", n_jobs=threads)
-    theirs = best(lambda: trees.fit(plain, y), 2)
-    for work, settings in (("[1, t], no interactions, fit", TREND), ("all defaults, fit", {})):
-        model = factor_model(threads, **settings)
-        seconds = best(lambda: model.fit(X, y))
-        line(work, seconds, "LightGBM", theirs, losses(model.predict(X_test), trees.predict(plain_test)))
+    models = {"[1, t], no interactions, fit": factor_model(threads, **TREND), "all defaults, fit": factor_model(threads)}
+    theirs, *seconds = race(lambda: trees.fit(plain, y), *(partial(model.fit, X, y) for model in models.values()))
+    for (work, model), own in zip(models.items(), seconds, strict=True):
+        line(work, own, "LightGBM", theirs, losses(model.predict(X_test), trees.predict(plain_test)))
 
 
 def ebm(rows, threads):
@@ -99,12 +107,12 @@ def trees(rows, threads):
     shape = {"n_estimators": 100, "max_depth": 6, "n_jobs": threads}
     ours = GBDTEClassifier(time="t", basis=[Trend()], **shape)
     peer = peers.lightgbm("classification", linear_tree=True, num_leaves=64, **shape)
-    seconds = best(lambda: ours.fit(X, y), 2), best(lambda: peer.fit(X, y), 1)
+    seconds = race(lambda: ours.fit(X, y), lambda: peer.fit(X, y))
     note = "held-out log loss {:.4f} against {:.4f}".format(
         *(log_loss(y_test, one.predict_proba(X_test)) for one in (ours, peer))
     )
     line("GBDTE, [1, t], 100 trees of depth 6, fit", seconds[0], "LightGBM linear_tree", seconds[1], note)
-    seconds = [best(lambda: one.predict_proba(X), 2) for one in (ours, peer)]
+    seconds = race(lambda: ours.predict_proba(X), lambda: peer.predict_proba(X))
     line("the same, predict", seconds[0], "LightGBM linear_tree", seconds[1])
 
 
@@ -130,34 +138,33 @@ def start(rows, threads):
         )
         return lambda: subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | environment)
 
-    theirs = best(process("sklearn.ensemble", "HistGradientBoostingRegressor()"), 5)
-    for call in ("CyclicRegressor()", "CyclicRegressor(time='x0')", "GBDTERegressor(time='x0')"):
-        line(f"new process, {call}", best(process("cyclic_te", call), 5), "HistGradientBoosting", theirs)
+    compileall.compile_dir(Path(cyclic_te.__file__).parent, quiet=1)  # as pip has done for the peer
+    calls = "CyclicRegressor()", "CyclicRegressor(time='x0')", "GBDTERegressor()", "GBDTERegressor(time='x0')"
+    peer = process("sklearn.ensemble", "HistGradientBoostingRegressor()")
+    theirs, *seconds = race(peer, *(process("cyclic_te", call) for call in calls), repeats=5)
+    for call, own in zip(calls, seconds, strict=True):
+        line(f"new process, {call}", own, "HistGradientBoosting", theirs)
         with tempfile.TemporaryDirectory() as cache:
             line("the same, with nothing compiled yet", best(process("cyclic_te", call, NUMBA_CACHE_DIR=cache), 1))
 
 
+def _tenfold(name, model, small, large):
+    alone = clone(model).set_params(n_jobs=1)
+    once, tenfold, single = race(lambda: model.fit(*small), lambda: model.fit(*large), lambda: alone.fit(*large))
+    tracemalloc.start()
+    model.fit(*large)
+    peak = tracemalloc.get_traced_memory()[1] / (large[0].memory_usage().sum() + large[1].nbytes)
+    tracemalloc.stop()
+    note = f"{tenfold / once:.1f}× the time, {peak:.2f}× the input's memory; one thread takes {single / tenfold:.2f}×"
+    line(f"ten times the rows, {name}", tenfold, note=note)
+
+
 def scale(rows, threads):
+    trees = GBDTEClassifier(time="t", basis=[Trend()], n_estimators=20, n_jobs=threads)
+    _tenfold("GBDTE, 20 trees", trees, binary(rows), binary(10 * rows))
     small, large = retail(rows), retail(10 * rows)
-    size = large[0].memory_usage().sum() + large[1].nbytes
     for name, settings in (("static", STATIC), ("[1, t]", TREND), ("defaults", {})):
-        model = factor_model(threads, **settings)
-        once, tenfold = best(lambda: model.fit(*small)), best(lambda: model.fit(*large), 1)
-        tracemalloc.start()
-        model.fit(*large)
-        peak = tracemalloc.get_traced_memory()[1] / size
-        tracemalloc.stop()
-        alone = best(lambda: model.set_params(n_jobs=1).fit(*large), 1)
-        note = (
-            f"{tenfold / once:.1f}× the time, {peak:.2f}× the input's memory; one thread takes {alone / tenfold:.2f}×"
-        )
-        line(f"ten times the rows, {name}", tenfold, note=note)
-    X, y = binary(rows)
-    alone, together = (
-        best(lambda: GBDTEClassifier(time="t", basis=[Trend()], n_estimators=30, n_jobs=n).fit(X, y), 2)
-        for n in (1, threads)
-    )
-    line("GBDTE, 30 trees", together, note=f"one thread takes {alone / together:.2f}×")
+        _tenfold(name, factor_model(threads, **settings), small, large)
     for n_features in (50, 500):
         X, y = binary(rows // 10, n_features)
         line(
@@ -169,6 +176,25 @@ def scale(rows, threads):
     line("the same, defaults", best(lambda: factor_model(threads).fit(X, y), 1))
     wide = factor_model(threads, basis=[Trend(), Fourier("365.25D", 3)], interactions=0)
     line("basis of size 8", best(lambda: wide.fit(*small), 2))
+
+
+def real(folder, threads):
+    """Default fits on each table's past. LightGBM's rounds are its default 100, or come from early stopping."""
+    seconds = {}
+    for name, entry in json.loads((folder / "manifest.json").read_text()).items():
+        if entry["time"]:
+            past, _ = accuracy.split(pd.read_parquet(folder / f"{name}.parquet"), entry, 0)
+            X, y = peers.with_categories(past[entry["features"]], entry["categorical"]), past[entry["target"]]
+            seconds[name] = race(
+                lambda: accuracy.own_model("cyclic", entry).set_params(n_jobs=threads).fit(past, y),
+                lambda: accuracy.own_model("gbdte", entry).set_params(n_jobs=threads).fit(past, y),
+                lambda: peers.stopped_lightgbm(entry["task"], X, y, past[entry["time"]], n_jobs=threads),
+                lambda: peers.lightgbm(entry["task"], n_jobs=threads).fit(X, y),
+                repeats=2,
+            )
+    table = pd.DataFrame(seconds, ["factor model", "GBDTE", "LightGBM, stopped", "LightGBM, 100 trees"]).T
+    table.loc["geometric mean"] = np.exp(np.log(table).mean())
+    print(table.to_string(float_format="{:.2f}".format))
 
 
 def interfaces(rows, threads):
@@ -219,13 +245,19 @@ def _commands(table):
 def main():
     sections = {section.__name__: section for section in (factors, trees, row, start, scale, interfaces, ebm)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", default=list(sections)[:-1])
+    parser.add_argument("sections", nargs="*")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--tables", type=Path)
     args = parser.parse_args()
+    if "real" in args.sections and not args.tables:
+        parser.error("the section real needs --tables")
     warnings.filterwarnings("ignore", module="cyclic_boosting")
-    for name in args.sections:
-        sections[name](args.rows, args.threads)
+    for name in args.sections or [*list(sections)[:-1], *["real"] * bool(args.tables)]:
+        if name == "real":
+            real(args.tables, args.threads)
+        else:
+            sections[name](args.rows, args.threads)
 
 
 if __name__ == "__main__":
