@@ -151,3 +151,13 @@ def test_a_data_column_gives_each_leaf_a_slope():
     X = pd.DataFrame({"g": rng.choice(list("ab"), 200), "dose": rng.uniform(5, 9, 200)})
     model = GBDTERegressor(basis=[Column("dose")], **ONE_TREE).fit(X, 1 + np.where(X.g == "a", 2, -3) * X.dose)
     np.testing.assert_allclose(model.leaves().sort_values("rule")[["level", "dose"]], [[1, 2], [1, -3]])
+
+
+def test_a_leaf_is_least_squares_on_a_wide_basis():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame({"side": np.arange(600) % 2, "t": rng.random(600)}), rng.normal(size=600)
+    model = GBDTERegressor(time="t", basis=[Fourier(1.0, 23)], max_depth=1, **ONE_TREE)
+    angles = 2 * np.pi * np.outer(X.t, np.arange(1, 24))
+    waves = np.column_stack([np.ones(600), np.sin(angles), np.cos(angles)])
+    design = np.hstack([waves * (X[["side"]].to_numpy() == side) for side in (0, 1)])
+    np.testing.assert_allclose(model.fit(X, y).predict(X), design @ np.linalg.lstsq(design, y)[0], atol=1e-8)

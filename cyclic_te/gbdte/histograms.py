@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..compiled import kernel, read_only
+from ..compiled import inlined, kernel, read_only
 from ..engine.design import Design
 from ..engine.rows import Block
 from ..vectors import Vectors
@@ -21,11 +21,15 @@ from .nodes import split_nodes, start_tree
 # Short batches let the additions of one run while the memory of later ones is fetched.
 _BATCH, _AHEAD = 8, 32  # rows
 _UNIT = 8  # bytes; a bin's place counts in these, which an instruction can scale for free
+_MOST_LANES = 128  # that are held in registers
 _CACHE_LINE = 64
 
 
 def lane_count(k: int) -> int:
     return 4 * -(-(k + k * (k + 1) // 2 + 1) // 4)
+
+
+_lane_count = inlined(lane_count)
 
 
 def root_histogram(block: Block, layout: Layout, design: Design) -> np.ndarray:
@@ -43,9 +47,7 @@ def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray)
     weight = read_only(np.empty(0) if block.weight is None else block.weight)
     rows = layout.matrix(block), work["g"], work["h"], weight, design.values(block)
     room = np.empty(len(nodes) * layout.offsets[-1] * lanes + _CACHE_LINE, layout.precision)
-    return _accumulate(
-        room, work["order"], work["spans"], nodes, layout.offsets, *rows, (0,) * design.size, (0,) * lanes
-    )
+    return _accumulate(room, work["order"], work["spans"], nodes, layout.offsets, *rows, (0,) * design.size)
 
 
 @intrinsic
@@ -65,18 +67,21 @@ def _find_places(
 
 
 @intrinsic
-def _add_row(typing_context: Any, histogram: Any, places: Any, batch: Any, line: Any, count: Any, lanes: Any) -> Any:
+def _add_row(typing_context: Any, histogram: Any, places: Any, batch: Any, line: Any, count: Any, width: Any) -> Any:
     """Add `batch[line]` to the bins at the first `count` of `places[line]`."""
+    lanes = lane_count(width.count)
+    at_once = lanes if lanes <= _MOST_LANES else 4
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vectors, word = Vectors(context, builder, signature, args), args[3].type
-        addend = vectors.load(vectors.address(2, builder.mul(args[3], word(lanes.count))), lanes.count)
-        bins, own = vectors.address(0), vectors.address(1, builder.mul(args[3], word(TILE)))
-        with cgutils.for_range(builder, args[4]) as loop:
-            place = builder.zext(builder.load(vectors.after(own, loop.index)), word)
-            vectors.add_to(vectors.after(bins, builder.mul(place, word(8 * _UNIT // batch.dtype.bitwidth))), addend)
+        addends, own = (vectors.address(i, builder.mul(args[3], word(n))) for i, n in ((2, lanes), (1, TILE)))
+        with cgutils.for_range_slice(builder, word(0), word(lanes), word(at_once)) as (lane, _):
+            addend, bins = vectors.load(vectors.after(addends, lane), at_once), vectors.address(0, lane)
+            with cgutils.for_range(builder, args[4]) as loop:
+                place = builder.zext(builder.load(vectors.after(own, loop.index)), word)
+                vectors.add_to(vectors.after(bins, builder.mul(place, word(8 * _UNIT // batch.dtype.bitwidth))), addend)
 
-    return types.void(histogram, places, batch, types.int64, types.int64, lanes), generate
+    return types.void(histogram, places, batch, types.int64, types.int64, width), generate
 
 
 @intrinsic
@@ -108,14 +113,14 @@ def _accumulate(
     weight: np.ndarray,
     basis: np.ndarray,
     width: tuple,
-    lanes: tuple,
 ) -> np.ndarray:
     """The nodes' histograms, placed in `room` so that no bin straddles two cache lines."""
-    k, n_features, size = len(width), len(offsets) - 1, offsets[-1] * len(lanes)
+    k, lanes, n_features = len(width), _lane_count(len(width)), len(offsets) - 1
+    size = offsets[-1] * lanes
     skipped = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
     out = room[skipped : skipped + len(nodes) * size]
-    stride, starts = len(lanes) * room.itemsize // _UNIT, np.zeros(TILE, np.uint32)
-    batch, places = np.zeros((_BATCH, len(lanes)), room.dtype), np.empty((_BATCH, TILE), np.uint32)
+    stride, starts = lanes * room.itemsize // _UNIT, np.zeros(TILE, np.uint32)
+    batch, places = np.zeros((_BATCH, lanes), room.dtype), np.empty((_BATCH, TILE), np.uint32)
     n_tiles = -(-n_features // TILE)
     for number in range(len(nodes)):
         histogram = out[number * size : (number + 1) * size]
@@ -139,7 +144,7 @@ def _accumulate(
                     _find_places(places, i, matrix, row * n_features + first, starts, stride)  # type: ignore[call-arg]
                     gradient, curvature, lane = g[row], h[row], k + k
                     batch[i, 0], batch[i, k] = gradient, curvature
-                    batch[i, len(lanes) - 1] = weight[row] if len(weight) else 1.0
+                    batch[i, lanes - 1] = weight[row] if len(weight) else 1.0
                     for a in range(1, k):
                         value = basis[row, a - 1]
                         batch[i, a], batch[i, k + a] = gradient * value, curvature * value
@@ -147,5 +152,5 @@ def _accumulate(
                             batch[i, lane] = curvature * value * basis[row, b - 1]
                             lane += 1
                 for i in range(count):
-                    _add_row(histogram, places, batch, i, end - first, lanes)  # type: ignore[call-arg]
-    return out.reshape(len(nodes), offsets[-1], len(lanes))
+                    _add_row(histogram, places, batch, i, end - first, width)  # type: ignore[call-arg]
+    return out.reshape(len(nodes), offsets[-1], lanes)
