@@ -84,7 +84,10 @@ def factors(rows, threads):
     line("the same, predict", seconds[0], "cyclic-boosting", seconds[1])
 
     trees = peers.lightgbm("poisson", n_jobs=threads)
-    models = {"[1, t], no interactions, fit": factor_model(threads, **TREND), "all defaults, fit": factor_model(threads)}
+    models = {
+        "[1, t], no interactions, fit": factor_model(threads, **TREND),
+        "all defaults, fit": factor_model(threads),
+    }
     theirs, *seconds = race(lambda: trees.fit(plain, y), *(partial(model.fit, X, y) for model in models.values()))
     for (work, model), own in zip(models.items(), seconds, strict=True):
         line(work, own, "LightGBM", theirs, losses(model.predict(X_test), trees.predict(plain_test)))

@@ -148,6 +148,35 @@ def test_new_categories_follow_the_old_ones_in_their_spelling(old, new, levels):
     assert bins.levels.tolist() == levels and len(bins.weight) == 3
 
 
+@seeded
+@given(
+    st.lists(st.tuples(st.integers(-1, 30), st.integers(1, 9)), min_size=1, max_size=60),
+    st.integers(1, 12),
+    st.booleans(),
+)
+def test_runs_fill_up_value_by_value(rows, resolution, weighted):
+    values, weight = np.array(rows, float).T
+    values, weight = np.select([values == -1, values == 30], [-np.inf, np.inf], values), weight**weighted
+    totals = pd.Series(weight).groupby(values).sum()
+    full, runs = weight.sum() / resolution if len(totals) > resolution else 0, []
+    for value, own in totals.items():
+        if not runs or max(runs[-1][2], own) >= full or value == np.inf or runs[-1][0] == -np.inf:
+            runs.append([value, value, 0])
+        runs[-1][1:] = value, runs[-1][2] + own
+    sketch = NumberSketch.of(values, weight if weighted else None, resolution)
+    assert np.column_stack([sketch.low, sketch.high, sketch.weight]).tolist() == runs
+    inside = [(values >= low) & (values <= high) for low, high, _ in runs]
+    np.testing.assert_allclose(sketch.mean, [np.average(values[one], weights=weight[one]) for one in inside])
+
+
+@pytest.mark.parametrize("n_levels", [252, 253, 254, 255, 256])
+def test_levels_around_eight_bits_keep_their_own_cells(n_levels):
+    X = pd.DataFrame({"level": np.tile(np.arange(n_levels), 2), "side": np.repeat([0, 1], n_levels)})
+    y = (X.level * (1 + X.side) % 251).astype(np.uint8)
+    model = CyclicRegressor(terms=[("level", "side")], categorical=list(X), prior=None, fit_intercept=False)
+    np.testing.assert_allclose(model.fit(X, y).predict(X), y, atol=1e-9)
+
+
 def test_sketches_of_partitions_merge_to_nearly_the_whole_ones_quantiles():
     merged = NumberSketch.merge([NumberSketch.of(part, None) for part in np.array_split(SKEWED, 7)])
     true_shares = np.searchsorted(np.sort(SKEWED), merged.high, side="right") / len(SKEWED)

@@ -5,14 +5,18 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
 
-from cyclic_te.data.search import Intervals
+from cyclic_te.cyclic.cross import Cross
+from cyclic_te.data.search import Intervals, code_type
 from cyclic_te.drift.process import Series
 from cyclic_te.engine import kernels
 from cyclic_te.engine.curves import Curves
+from cyclic_te.engine.design import DataPart, Design
 from cyclic_te.engine.evidence import best_strength
-from cyclic_te.engine.linalg import invert
+from cyclic_te.engine.linalg import invert, totals_by, weighted_products
 from cyclic_te.engine.passes import unpack
 from cyclic_te.engine.rows import Block
+from cyclic_te.gbdte.histograms import child_histograms, root_histogram
+from cyclic_te.gbdte.layout import Layout
 
 ROWS, CELLS = 500, 7
 
@@ -121,3 +125,48 @@ def test_the_kalman_filter_is_the_dense_gaussian_process(rng):
     solved = series.solve(settings[1])[0]
     np.testing.assert_allclose(solved[seen], np.linalg.solve(covariance, z), atol=1e-4)
     assert not solved[~seen].any()
+
+
+@pytest.mark.parametrize("size", [1, 8, 19])
+def test_weighted_products(rng, size):
+    weights, functions = rng.normal(size=(4, 30)) * (rng.random((4, 30)) < 0.5), rng.normal(size=(30, size))
+    expected = np.einsum("nc,ci,cj->nij", weights, functions, functions)
+    np.testing.assert_allclose(weighted_products(weights, functions), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_a_sparse_cross_table_is_the_dense_one(rng, k):
+    roots = rng.normal(size=(CELLS, 9, k, k)) * (rng.random((CELLS, 9, 1, 1)) < 0.4)
+    dense = roots @ roots.swapaxes(2, 3)
+    lines, columns = (one.astype(np.uint32) for one in np.nonzero(dense[:, :, 0, 0]))
+    cross = Cross(lines, columns, np.searchsorted(lines, np.arange(CELLS + 1)), dense[lines, columns], 9)
+    by_line, by_column, functions = (rng.normal(size=shape) for shape in ((CELLS, k), (9, k), (9, 5)))
+    np.testing.assert_allclose(cross.times_lines(by_line), np.einsum("icab,ib->ca", dense, by_line), atol=1e-12)
+    np.testing.assert_allclose(cross.times_columns(by_column), np.einsum("icab,cb->ia", dense, by_column), atol=1e-12)
+    np.testing.assert_allclose(totals_by(lines, cross.entries, CELLS), dense.sum(axis=1), atol=1e-12)
+
+    some, inverses = np.arange(0, CELLS, 2), rng.normal(size=(CELLS, k, k))[::2]
+    products = np.einsum("icab,cj->iabj", dense[some], functions).reshape(len(some), k, -1)
+    expected = np.einsum("iap,iab,ibq->pq", products, inverses, products)
+    np.testing.assert_allclose(cross.sandwich(some, inverses, functions), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "precision"), [([5], np.float64), ([3, 40] * 35, np.float32), ([7, 300, 2] * 11, np.float64)]
+)
+def test_histograms_of_a_split(rng, sizes, precision):
+    codes = {feature: rng.integers(size, size=ROWS).astype(code_type(size)) for feature, size in enumerate(sizes)}
+    g, h, t, weight = rng.random((4, ROWS))
+    design = Design(data=[DataPart("t", 0.0, 1.0, False, None)])
+    block = Block(ROWS, codes, {"t": t}, weight=weight, work={"g": g, "h": h})
+    layout = Layout(list(codes), np.cumsum([0, *sizes]), precision)
+
+    def sums(rows):
+        lanes = np.column_stack([g, g * t, h, h * t, h * t * t, 0 * t, 0 * t, weight]) * rows[:, None]
+        return np.vstack([np.eye(size)[codes[feature]].T @ lanes for feature, size in enumerate(sizes)])
+
+    tolerance = 100 * np.finfo(precision).eps
+    np.testing.assert_allclose(root_histogram(block, layout, design)[0], sums(np.ones(ROWS)), tolerance)
+    split = np.zeros(1, np.int64), np.zeros(1, np.int64), (np.arange(sizes[0]) == 1).astype(np.uint8)[None]
+    children = child_histograms(block, layout, design, split, np.array([1, 2]))
+    np.testing.assert_allclose(children, [sums(codes[0] != 1), sums(codes[0] == 1)], tolerance)

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -12,7 +13,8 @@ import pytest
 
 from cyclic_te import CyclicRegressor, GBDTERegressor, datasets
 from cyclic_te.basis import Trend
-from cyclic_te.engine import holdout
+from cyclic_te.engine import holdout, rows
+from cyclic_te.threads import reduce_threads
 
 FEATURES = ["item", "store", "price", "promotion"]
 
@@ -32,8 +34,22 @@ def expected():
 
 
 @pytest.mark.parametrize("settings", [{}, {"kind": GBDTERegressor, "basis": [Trend()], "n_estimators": 10}])
-def test_bit_identical_for_any_thread_count(settings):
+def test_bit_identical_for_any_thread_count(settings, monkeypatch):
+    monkeypatch.setattr(rows, "_BRIEF_SECONDS", 0)  # or most passes over so few rows would stay on one thread
     np.testing.assert_array_equal(predictions(1, **settings), predictions(3, **settings))
+
+
+def test_results_merge_in_order_though_the_first_comes_last():
+    last_is_done = threading.Event()
+
+    def work(item):
+        if item == 0:
+            assert last_is_done.wait(60)
+        if item == 9:
+            last_is_done.set()
+        return [item]
+
+    assert reduce_threads(list.__add__, work, range(10), 3) == list(range(10))
 
 
 def test_from_several_threads(expected):

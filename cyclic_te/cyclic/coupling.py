@@ -8,12 +8,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
 from ..engine import kernels
 from ..engine.cells import Cells
-from ..engine.linalg import times
+from ..engine.linalg import times, totals_by
 from ..engine.rows import Block, Rows
+from .cross import Cross
 from .solver import Round, TermFit
 
 _PROBED_ROWS, _PROBED_TERMS, _LEAST_CELLS = 30_000, 6, 6
@@ -30,61 +30,44 @@ class Coupled:
     cells: Cells
 
     def __post_init__(self) -> None:
-        *codes, bins = self.cells.codes()
-        self.design, self.bin_of = self.free.design, bins.astype(np.intp)
-        self.cell_of = self.free.cells.number(codes).astype(np.intp)
+        *codes, self.bin_of = self.cells.codes()
+        self.design, self.cell_of = self.free.design, self.free.cells.number(codes).astype(np.uint32)
         # The shared cells come sorted by the free term's, so they are the entries of a sparse table as they stand.
-        starts, each = np.searchsorted(self.cell_of, np.arange(self.free.cells.size + 1)), np.arange(len(bins) + 1)
-        self._to_cells = csr_array((np.ones(len(bins)), each[:-1], starts))
-        self._to_bins = csc_array((np.ones(len(bins)), self.bin_of, each), (self.smooth.cells.size, len(bins)))
+        self._starts = np.searchsorted(self.cell_of, np.arange(self.free.cells.size + 1, dtype=np.uint32))
 
     def secant(self, g: np.ndarray, h: np.ndarray) -> np.ndarray:
         return self.free.secant(self._by_cell(g), self._by_cell(h)).take(self.cell_of)
 
     def _by_cell(self, sums: np.ndarray) -> np.ndarray:
-        return (self._to_cells @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+        return totals_by(self.cell_of, sums, self.free.cells.size)
 
     def _by_bin(self, sums: np.ndarray) -> np.ndarray:
-        return (self._to_bins @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+        return totals_by(self.bin_of, sums, self.smooth.cells.size)
 
     def update(self, g: np.ndarray, h: np.ndarray, now: Round) -> np.ndarray:
-        free, smooth, k = self.free, self.smooth, self.design.size
-        layout, shape = (self.bin_of, self._to_cells.indptr), (free.cells.size, smooth.cells.size)
-        upper = {(a, b): csr_array((h[:, a, b].copy(), *layout), shape) for a in range(k) for b in range(a, k)}
-        self._tables = [[upper[min(a, b), max(a, b)] for b in range(k)] for a in range(k)]
+        free, smooth = self.free, self.smooth
+        self._cross = Cross(self.cell_of, self.bin_of, self._starts, h, smooth.cells.size)
         step = free.update(self._by_cell(g), self._by_cell(h), now)
         smooth.beside = self
-        own = smooth.update(self._by_bin(g) + self._on_bins(step), self._by_bin(h), now)
+        own = smooth.update(self._by_bin(g) + self._cross.times_lines(step), self._by_bin(h), now)
         smooth.beside = None
         before = free.weights
         free.set_coefficients(free.coefficients - self._absorbed(own))
         return (step + free.weights - before).take(self.cell_of, axis=0) + own.take(self.bin_of, axis=0)
 
-    def _on_bins(self, weights: np.ndarray) -> np.ndarray:
-        """The gradient that these weights of the free term cause in each bin."""
-        return np.column_stack(
-            [sum(part @ table for table, part in zip(row, weights.T, strict=True)) for row in self._tables]
-        )
-
     def _absorbed(self, curves: np.ndarray) -> np.ndarray:
         """How far the free term's live cells would give way to these weights of the smooth term."""
-        pull = np.column_stack(
-            [sum(table @ curve for table, curve in zip(row, curves.T, strict=True)) for row in self._tables]
-        )
-        return times(self.free.posterior[0], pull[self.free.live])
+        return times(self.free.posterior[0], self._cross.times_columns(curves)[self.free.live])
 
     def relieved(self, curves: np.ndarray) -> np.ndarray:
         """By how much that lessens the gradient that they cause."""
         given = np.zeros(self.free.weights.shape)
         given[self.free.live] = self._absorbed(curves)
-        return self._on_bins(given)
+        return self._cross.times_lines(given)
 
     def explained(self, functions: np.ndarray) -> np.ndarray:
         """By how much it lessens the precision of the coefficients of these functions."""
-        blocks = [np.hstack([table @ functions for table in row]) for row in self._tables]
-        cross = np.stack(blocks, axis=1)[self.free.live]
-        weighted = self.free.posterior[0] * cross if cross.shape[1] == 1 else self.free.posterior[0] @ cross
-        return cross.reshape(-1, cross.shape[2]).T @ weighted.reshape(-1, cross.shape[2])
+        return self._cross.sandwich(self.free.live, self.free.posterior[0], functions)
 
 
 def couple(rows: Rows, roots: Sequence[TermFit]) -> list[TermFit | Coupled]:

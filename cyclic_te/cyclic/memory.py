@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from ..engine.linalg import times
+from ..engine.linalg import times, totals_by
 from ..engine.passes import Totals
 from .nesting import Nesting
-from .solver import TermFit, totals_by
+from .solver import TermFit
 
 
 @dataclass

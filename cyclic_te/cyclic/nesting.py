@@ -39,7 +39,7 @@ def link_nested(rows: Rows, terms: Sequence[TermFit], known: Nesting | None = No
             above[i].append(j)
     for i, term in enumerate(terms):
         nearest = [j for j in above[i] if not any((middle, j) in nesting for middle in above[i])]
-        term.parents = [(terms[j], np.maximum(nesting[i, j], 0).astype(np.intp)) for j in nearest]
+        term.parents = [(terms[j], np.maximum(nesting[i, j], 0).astype(np.uint32)) for j in nearest]
     parents = {j for _, j in nesting}
     roots = [terms[j] for j in order if j not in parents]
     return sorted(roots, key=lambda term: bool(term.axes) * len(term.cells.bins)), nesting

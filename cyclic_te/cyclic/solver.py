@@ -10,7 +10,7 @@ import numpy as np
 from .. import limits
 from ..engine.cells import Cells
 from ..engine.design import Design
-from ..engine.linalg import invert, times, weighted_products
+from ..engine.linalg import invert, times, totals_by, weighted_products
 from ..engine.passes import Piece, limited
 from .constraints import constraint_rows, nearest_feasible
 from .shapes import INDEPENDENT, Axis, Known, Shape, rival_shapes
@@ -289,8 +289,3 @@ class TermFit:
         if now.link == "identity" or not len(step) or (reach := np.abs(self._to_cells(step, self.shape))).max() <= 1:
             return now.rate
         return now.rate * limited(reach.reshape(len(step), prod(self.cells.grid), -1).sum(axis=2).max(axis=1))[:, None]
-
-
-def totals_by(cell_of: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    lanes = [np.bincount(cell_of, lane, size) for lane in values.reshape(len(values), -1).T]
-    return (lanes[0] if len(lanes) == 1 else np.column_stack(lanes)).reshape(size, *values.shape[1:])

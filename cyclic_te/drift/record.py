@@ -54,7 +54,7 @@ def _describe(course: Course, link: str) -> dict[str, object]:
     share = precision.sum(axis=1) / precision.sum()
     size = np.sqrt(np.average((paths.lasting + paths.swing) ** 2, weights=precision))
     last = paths.lasting[:, -1] + paths.swing[:, -1]
-    far = sum(weights[way] * outlook.ahead(way)[:, -1] for way in ("holds", "falls", "stays"))
+    far = sum(weights[way] * outlook.ahead[way][:, -1] for way in ("holds", "falls", "stays"))
     kept = float(np.clip(share @ (far * last) / (share @ last**2 + 1e-300), 0, 1))
     trending = weights["continues"] * np.sqrt(share @ paths.slope**2) > 0.5 * size
     if trending:

@@ -31,7 +31,9 @@ def _merge(block: Block, cells: Hashable, merge: np.ndarray) -> None:
 
 
 def _add_curves(block: Block, loss: Loss, cells: Hashable, curves: Curves) -> tuple:
-    return passes.derive(block, loss, curves.add(block, cells, block.work["score"]))
+    curves.add(block, cells, block.work["score"])
+    del block.work["knots"]
+    return passes.derive(block, loss, block.work["score"])
 
 
 def _add_table(block: Block, loss: Loss, cells: Hashable, times: Hashable, table: np.ndarray) -> tuple:

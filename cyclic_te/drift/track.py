@@ -127,13 +127,14 @@ class Outlook:
             way: float(np.clip(one + self.shifts.get(way, 0.0), 0, 1)) for way, one in zip(WAYS, start, strict=True)
         }
 
-    def ahead(self, way: str) -> np.ndarray:
-        """What a way adds at full weight, as an array of shape (cells, steps ahead)."""
+    @cached_property
+    def ahead(self) -> dict[str, np.ndarray]:
+        """What each way adds at full weight, as an array of shape (cells, steps ahead)."""
         paths, multiplies = self.paths, self.link == "log"
-        if way == "continues":
-            change = np.outer(paths.slope, np.minimum(_AHEAD, (_AHEAD + _FULL_SPEED) / 2))
-            largest = _LARGEST_COMMON_TREND if self.is_common else _LARGEST_OWN_TREND
-            return change / (1 + (change / largest) ** 4) ** 0.25 if multiplies else change
+        change = np.outer(paths.slope, np.minimum(_AHEAD, (_AHEAD + _FULL_SPEED) / 2))
+        if multiplies:
+            share = (change / (_LARGEST_COMMON_TREND if self.is_common else _LARGEST_OWN_TREND)) ** 2
+            change /= np.sqrt(np.sqrt(1 + share**2))
 
         def shallow(values: np.ndarray) -> np.ndarray:
             # A cell that has all but stopped, such as an item out of stock, usually comes back.
@@ -141,11 +142,10 @@ class Outlook:
                 return values
             return np.where(values < 0, _DEEP_FALL * np.tanh(values / _DEEP_FALL), values)
 
-        lasting, swing = paths.lasting[:, -1:] * np.ones(len(_AHEAD)), paths.swing[:, -1:]
-        if way in ("holds", "falls"):
-            return shallow(lasting) if way == "holds" else lasting - shallow(lasting)
-        fading = shallow(lasting + swing * np.exp(-_AHEAD / paths.memory))
-        return fading - shallow(lasting) if way == "reverts" else shallow(lasting + swing) - fading
+        lasting, swing = paths.lasting[:, -1:], paths.swing[:, -1:]
+        held, fading = shallow(lasting), shallow(lasting + swing * np.exp(-_AHEAD / paths.memory))
+        ways = held, lasting - held, shallow(lasting + swing) - fading, fading - held, change
+        return {way: np.broadcast_to(values, change.shape) for way, values in zip(WAYS, ways, strict=True)}
 
     def _curves(self, knots: np.ndarray, values: np.ndarray) -> Curves:
         return Curves(knots, values if self.grouping.blend is None else self.grouping.blend @ values)
@@ -155,13 +155,13 @@ class Outlook:
         return self.track.time[-1] + np.ptp(self.track.time) * _AHEAD
 
     def way_curves(self, way: str) -> Curves:
-        return self._curves(self._future_knots, self.ahead(way) * _SETTLED)
+        return self._curves(self._future_knots, self.ahead[way] * _SETTLED)
 
     def curves(self) -> Curves:
-        future = sum(weight * self.ahead(way) for way, weight in self.weights().items()) + self.constant[:, None]
+        future = sum(weight * self.ahead[way] for way, weight in self.weights().items()) + self.constant[:, None]
         past, fading = (
             self.past,
-            self.ahead("holds") + self.ahead("falls") + self.ahead("reverts") + self.constant[:, None],
+            self.ahead["holds"] + self.ahead["falls"] + self.ahead["reverts"] + self.constant[:, None],
         )
-        future = _SETTLED * future + (1 - _SETTLED) * (fading + self.ahead("continues"))
+        future = _SETTLED * future + (1 - _SETTLED) * (fading + self.ahead["continues"])
         return self._curves(np.concatenate([self.track.time, self._future_knots]), np.hstack([past, future]))

@@ -29,6 +29,25 @@ def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return matrices[:, :, 0] * vectors if vectors.shape[1] == 1 else np.einsum("nij,nj->ni", matrices, vectors)
 
 
+def totals_by(cell_of: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The sum of the values, which may be vectors or matrices, in each of `size` cells."""
+    lanes = np.ascontiguousarray(values).reshape(len(values), -1)
+    totals = np.zeros((size, lanes.shape[1]))
+    _add_up(totals, cell_of, lanes)
+    return totals.reshape(size, *values.shape[1:])
+
+
+@kernel
+def _add_up(totals: np.ndarray, cell_of: np.ndarray, lanes: np.ndarray) -> None:
+    if lanes.shape[1] == 1:  # the usual case, where a loop over the lanes would cost more than the addition
+        for n in range(len(lanes)):
+            totals[cell_of[n], 0] += lanes[n, 0]
+        return
+    for n in range(len(lanes)):
+        for lane in range(lanes.shape[1]):
+            totals[cell_of[n], lane] += lanes[n, lane]
+
+
 def weighted_products(weights: np.ndarray, functions: np.ndarray) -> np.ndarray:
     """`functions.T @ diag(w) @ functions` for each row w of `weights`. Zero weights, often most, cost nothing."""
     products = np.empty((len(weights), functions.shape[1], functions.shape[1]))
