@@ -161,3 +161,14 @@ def test_a_leaf_is_least_squares_on_a_wide_basis():
     waves = np.column_stack([np.ones(600), np.sin(angles), np.cos(angles)])
     design = np.hstack([waves * (X[["side"]].to_numpy() == side) for side in (0, 1)])
     np.testing.assert_allclose(model.fit(X, y).predict(X), design @ np.linalg.lstsq(design, y)[0], atol=1e-8)
+
+
+@pytest.mark.parametrize("n_levels", [150, 3000])
+def test_a_split_of_categories_is_the_best_along_their_means(n_levels):
+    means = np.random.default_rng(0).standard_t(3, n_levels)
+    X = pd.DataFrame({"level": np.tile(np.arange(n_levels), 3)})
+    model = GBDTERegressor(categorical=["level"], max_depth=1, **ONE_TREE).fit(X, np.tile(means, 3))
+    ordered, left = np.sort(means - means.mean()), np.arange(1, n_levels)
+    gains = np.cumsum(ordered)[:-1] ** 2 / (left * (n_levels - left))
+    gain = np.var(model.predict(X))
+    assert gain == pytest.approx(gains.max())

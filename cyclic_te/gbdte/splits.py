@@ -14,6 +14,7 @@ ORDERED, DIRECTION, ALLOWED = 0, 1, 2
 RIDGE, MIN_WEIGHT, MIN_GAIN, CATEGORY_PRIOR, CATEGORY_COST = range(5)
 
 _TIE = 1e-9  # gains this close are equal, so that rounding never decides
+_FEW_CATEGORIES, _DIGIT_BITS = 200, 11
 
 
 @kernel
@@ -89,21 +90,38 @@ def _scan(
 
 
 @kernel
-def _sort(keys: np.ndarray, order: np.ndarray, spare_keys: np.ndarray, spare_order: np.ndarray) -> None:
-    """Merge sort of both arrays by key. NumPy's argsort takes seconds to compile."""
-    n, run = len(keys), 1
-    while run < n:
-        for start in range(0, n, 2 * run):
-            i, middle, stop = start, min(start + run, n), min(start + 2 * run, n)
-            j = middle
-            for out in range(start, stop):
-                first = j >= stop or (i < middle and keys[i] <= keys[j])
-                taken = i if first else j
-                spare_keys[out], spare_order[out] = keys[taken], order[taken]
-                i, j = i + first, j + 1 - first
-        for out in range(n):
-            keys[out], order[out] = spare_keys[out], spare_order[out]
-        run *= 2
+def _sort(keys: np.ndarray, order: np.ndarray, packed: np.ndarray) -> None:
+    """Sort both arrays by key. The keys become whole numbers of 32 bits across their range, finer than a tie."""
+    n, low, high = len(keys), np.inf, -np.inf
+    for key in keys:
+        low, high = min(low, key), max(high, key)
+    scale = (2.0**32 - 1) / (high - low) if high - low > 1e-290 else 0.0
+    for i in range(n):
+        packed[0, i] = np.uint64(np.uint32((keys[i] - low) * scale)) << np.uint64(32) | np.uint64(order[i])
+    if n <= _FEW_CATEGORIES:  # each one's place is the number of those below it
+        for i in range(n):
+            rank = np.uint64(0)
+            for j in range(n):
+                rank += np.uint64(packed[0, j] < packed[0, i])
+            packed[1, rank] = packed[0, i]
+    else:
+        for turn in range(3):
+            _sort_by_digit(packed[turn % 2, :n], packed[1 - turn % 2], np.uint64(32 + _DIGIT_BITS * turn))
+    for i in range(n):
+        keys[i], order[i] = packed[1, i] >> np.uint64(32), np.uint32(packed[1, i])
+
+
+@inlined
+def _sort_by_digit(items: np.ndarray, out: np.ndarray, shift: np.uint64) -> None:
+    """A step of a radix sort."""
+    places, mask, before = np.zeros(1 << _DIGIT_BITS, np.uint32), np.uint64((1 << _DIGIT_BITS) - 1), np.uint32(0)
+    for item in items:
+        places[item >> shift & mask] += 1
+    for digit in range(len(places)):
+        places[digit], before = before, before + places[digit]
+    for item in items:
+        out[places[item >> shift & mask]] = item
+        places[item >> shift & mask] += 1
 
 
 @kernel
@@ -125,13 +143,8 @@ def find_splits(
     n_nodes, _, lanes = histograms.shape
     which, features, smaller = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
     right, gains, children = np.zeros((n_nodes, widest), np.uint8), np.empty(n_nodes), np.empty((2 * n_nodes, lanes))
-    order, spare_order = np.empty(widest, np.uint32), np.empty(widest, np.uint32)
-    keys, spare_keys, loose, work = (
-        np.empty(widest),
-        np.empty(widest),
-        np.empty(lanes),
-        np.empty((lanes + 2, 2 * widest)),
-    )
+    order, keys, packed = np.empty(widest, np.uint32), np.empty(widest), np.empty((2, widest), np.uint64)
+    loose, work = np.empty(lanes), np.empty((lanes + 2, 2 * widest))
     last, made = lanes - 1, 0
     for node in range(n_nodes):
         whole = totals[node]
@@ -161,7 +174,8 @@ def find_splits(
                 for i in range(n_keys):
                     keys[i] = _category_key(bins[order[i]], whole, a, diagonal, k, settings[CATEGORY_PRIOR])
                 diagonal += k - a
-                _sort(keys[:n_keys], order, spare_keys, spare_order)
+                if n_keys:
+                    _sort(keys[:n_keys], order, packed)
                 direction, to_beat = table[feature, DIRECTION], own + cost + gains[made] / trust[feature]
                 worth, cut, side = _scan(
                     bins, order[:n], keys[:n_keys], loose, whole, direction, settings, work, k, to_beat
