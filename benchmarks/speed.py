@@ -212,6 +212,8 @@ def interfaces(rows, threads):
         for name, data in (("categories", X), ("text", text), ("Polars", pl.from_pandas(text)), ("array", array)):
             model = factor_model(threads).set_params(**(by_position if name == "array" else {}))
             table[f"{n_rows:,} rows", name] = _operations(model, data, y)
+        trees = GBDTERegressor(loss="poisson", time="date", n_jobs=threads)
+        table[f"{n_rows:,} rows", "GBDTE"] = _operations(trees, X, y)
         table[f"{n_rows:,} rows", "command"] = _commands(text.assign(y=y))
     print(pd.DataFrame(table).T.to_string(float_format="{:.3f}".format, na_rep=""))
 
@@ -230,7 +232,11 @@ def _operations(model, X, y):
             "report": lambda: model.to_html(path.with_suffix(".html")),
             "update": lambda: model.update(X[twelfth], y[twelfth]),
         }
-        return {name: best(operation, 2) for name, operation in operations.items()}
+        return {
+            name: best(operation, 2)
+            for name, operation in operations.items()
+            if name != "update" or hasattr(model, name)
+        }
 
 
 def _commands(table):

@@ -70,27 +70,22 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_thr
 def reduce_threads(
     merge: Callable[[Result, Result], Result], function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Result:
-    """`function` of each item, merged in the items' order as the results come, so that few are held at once."""
+    """`function` of each item, merged in the items' order as the results come: each waits only for those before it."""
     if min(n_threads, len(items)) <= 1:
         return reduce(merge, map(function, items))
     ready: dict[int, Result] = {}
     merged: list[Result] = []
     merging, due = threading.Lock(), 0
 
-    def merge_ready() -> None:
-        nonlocal due
-        while due in ready:
-            merged[:] = [reduce(merge, [*merged, ready.pop(due)])]
-            due += 1
-
     def work(position: int) -> None:
+        nonlocal due
         ready[position] = function(items[position])
-        if merging.acquire(blocking=False):
-            merge_ready()
-            merging.release()
+        with merging:
+            while due in ready:
+                merged[:] = [reduce(merge, [*merged, ready.pop(due)])]
+                due += 1
 
     map_threads(work, range(len(items)), n_threads)
-    merge_ready()
     return merged[0]
 
 

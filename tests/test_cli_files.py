@@ -159,7 +159,7 @@ def test_the_end_of_a_long_column_of_decimals_is_read_like_its_start(read_column
     np.testing.assert_array_equal(read_column(["0.25"] * 3000 + [last], **options), [0.25] * 3000 + [value])
 
 
-@pytest.mark.parametrize("last", ["0,5", "0x10", "1.5 kg"])
+@pytest.mark.parametrize("last", ["0,5", "0x10", "-nan", "1.5 kg"])
 def test_a_stray_at_the_end_of_a_long_column_is_refused(read_column, last):
     with pytest.raises(ValueError, match="data row 3,001"):
         read_column(["0.25"] * 3000 + [last])

@@ -14,7 +14,9 @@ from intake_support import assert_same, every_estimator, fitted, sales, scores
 from cyclic_te import CyclicRegressor
 from cyclic_te.basis import Fourier
 from cyclic_te.data.columns import as_values
-from cyclic_te.data.time import read_duration, read_times
+from cyclic_te.data.gaps import end_of, extended
+from cyclic_te.data.sketch import NumberSketch
+from cyclic_te.data.time import TimeAxis, read_duration, read_times
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -175,3 +177,14 @@ def test_lengths_of_time():
             read_duration(wrong, "naive", "horizon")
     with pytest.raises(ValueError, match="the time column holds numbers"):
         read_duration("7D", "number", "horizon")
+
+
+@pytest.mark.parametrize("n_rows", [300, 3001, 5000, 77_777])
+@pytest.mark.parametrize("strays", [[], [30_000], [-18_000, 30_000]])
+def test_the_end_of_training_is_not_a_stray_time(n_rows, strays):
+    times = np.random.default_rng(0).random(n_rows) * 300
+    parts = [NumberSketch.of(part, None, is_time=True) for part in (times[:100], np.append(times[100:], strays))]
+    assert end_of(NumberSketch.of(np.append(times, strays), None, is_time=True)) == times.max()
+    assert end_of(NumberSketch.merge(parts, is_time=True)) == pytest.approx(times.max(), abs=0.5)
+    if n_rows > 300:
+        assert extended(TimeAxis("t", "number", -300.0, 0.0, 1.0), parts[1]).end == pytest.approx(times.max(), abs=2)

@@ -51,10 +51,11 @@ def as_decimals(cells: pd.Series, missing: Collection[str]) -> pd.Series | None:
         return None
     absent = cells.isin(words)
     try:
-        numbers = pa.array(cells.mask(absent) if absent.any() else cells).cast(pa.float64())
+        numbers = np.asarray(pa.array(cells.mask(absent) if absent.any() else cells).cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    return pd.Series(np.asarray(numbers), name=cells.name)
+    # Arrow takes more spellings of NaN and infinity than the rules here do.
+    return pd.Series(numbers, name=cells.name) if (np.isfinite(numbers) | absent).all() else None
 
 
 def are_codes(texts: pd.Series) -> bool:

@@ -11,6 +11,7 @@ from .levels import joined
 from .time import TimeKind
 
 RESOLUTION = 2048
+_LONG_GAP = 1 / 32  # of the range of times; no run spans one, so that stray dates show
 
 
 @dataclass
@@ -21,7 +22,7 @@ class NumberSketch:
     high: np.ndarray
     weight: np.ndarray
     mean: np.ndarray
-    gap: float  # the smallest difference between two values, where that was asked for
+    gap: float  # the smallest difference between two times; not measured for other columns
     time_kind: TimeKind = "number"
 
     @classmethod
@@ -31,7 +32,7 @@ class NumberSketch:
         weight: np.ndarray | None,
         resolution: int = RESOLUTION,
         time_kind: TimeKind = "number",
-        with_gap: bool = False,
+        is_time: bool = False,
     ) -> "NumberSketch":
         if weight is None:
             ordered, weights = np.sort(values), None
@@ -41,6 +42,7 @@ class NumberSketch:
         ordered = ordered[: np.searchsorted(ordered, np.inf, side="right")]
         weights = None if weights is None else weights[: len(ordered)]
         bounds = _run_bounds(ordered, np.empty(0) if weights is None else np.cumsum(weights), resolution)
+        bounds, gap = _parted_at_gaps(ordered, bounds) if is_time else (bounds, np.inf)
         starts, low, high = bounds[:-1], ordered[bounds[:-1]], ordered[bounds[1:] - 1]
         total = np.diff(bounds).astype(np.float64) if weights is None else np.add.reduceat(weights, starts)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -48,16 +50,17 @@ class NumberSketch:
             if (low < high).any():
                 sums = np.add.reduceat(ordered if weights is None else ordered * weights, starts)
                 mean = np.fmin(np.fmax(sums / total, low), high)
-            steps = np.diff(low if (low == high).all() else ordered) if with_gap else np.empty(0)
-        return cls(low, high, total, mean, float(steps.min(initial=np.inf, where=steps > 0)), time_kind)
+        return cls(low, high, total, mean, gap, time_kind)
 
     @classmethod
-    def merge(cls, parts: Sequence["NumberSketch"], resolution: int = RESOLUTION) -> "NumberSketch":
+    def merge(
+        cls, parts: Sequence["NumberSketch"], resolution: int = RESOLUTION, is_time: bool = False
+    ) -> "NumberSketch":
         parts = [part for part in parts if len(part.low)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
         means, weights = (np.concatenate([getattr(part, field) for part in parts]) for field in ("mean", "weight"))
-        merged = cls.of(means, weights, resolution, parts[0].time_kind)
+        merged = cls.of(means, weights, resolution, parts[0].time_kind, is_time)
         merged.low[0], merged.high[-1] = min(part.low[0] for part in parts), max(part.high[-1] for part in parts)
         exact = np.unique(np.concatenate([part.low[part.low == part.high] for part in parts]))
         merged.gap = min(*(part.gap for part in parts), np.diff(exact).min(initial=np.inf))
@@ -67,6 +70,17 @@ class NumberSketch:
         """The mean and, up to the spread within runs, the standard deviation."""
         mean = np.average(self.mean, weights=self.weight)
         return float(mean), float(np.sqrt(np.average((self.mean - mean) ** 2, weights=self.weight)))
+
+
+def _parted_at_gaps(ordered: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, float]:
+    """The runs' bounds with one more at each long gap, and the shortest gap."""
+    low = ordered[bounds[:-1]]
+    with np.errstate(over="ignore"):  # such times are refused later, by name
+        if (low == ordered[bounds[1:] - 1]).all():
+            return bounds, float(np.diff(low).min(initial=np.inf))
+        steps = np.diff(ordered)
+        long = np.flatnonzero(steps > _LONG_GAP * (ordered[-1] - ordered[0]))
+    return np.union1d(bounds, long + 1), float(steps.min(initial=np.inf, where=steps > 0))
 
 
 @kernel

@@ -58,7 +58,7 @@ class Survey:
             any(part.signed for part in parts),
             {name: _merge([part.features[name] for part in parts], name, resolution) for name in first.features},
             {name: NumberSketch.merge([part.columns[name] for part in parts]) for name in first.columns},
-            first.time and _merge([part.time for part in parts], "time", RESOLUTION),
+            first.time and _merge([part.time for part in parts], "time", RESOLUTION, is_time=True),
             None if first.classes is None else distinct_labels(np.concatenate([part.classes for part in parts])),
             min(part.lowest for part in parts),
             max(part.highest for part in parts),
@@ -66,7 +66,7 @@ class Survey:
         )
 
 
-def _merge(sketches: list[Any], name: Hashable, resolution: int) -> Any:
+def _merge(sketches: list[Any], name: Hashable, resolution: int, is_time: bool = False) -> Any:
     sketches = [sketch for sketch in sketches if len(sketch.weight)] or sketches[:1]
     if len({type(sketch) for sketch in sketches}) > 1:
         raise ValueError(f"Column {name!r} holds numbers in some partitions and text in others. Give it one type.")
@@ -74,7 +74,7 @@ def _merge(sketches: list[Any], name: Hashable, resolution: int) -> Any:
         return LevelSketch.merge(sketches)
     for sketch in sketches:
         require_same_kind(sketch.time_kind, sketches[0].time_kind, name, "in another partition it holds")
-    return NumberSketch.merge(sketches, resolution)
+    return NumberSketch.merge(sketches, resolution, is_time)
 
 
 class Partition:
@@ -113,7 +113,7 @@ class Partition:
                 return NumberSketch.of(finite_numbers(self.table.column(name), name), size)
             times, kind = read_times(self.table.column(name), name)
             require_present(times, name)
-            return NumberSketch.of(times, size, time_kind=kind, with_gap=True)
+            return NumberSketch.of(times, size, time_kind=kind, is_time=True)
 
         jobs = [("time", request.time)] * (request.time is not None)
         jobs += [("feature", name) for name in request.features] + [("column", name) for name in request.columns]

@@ -149,7 +149,7 @@ class Design:
             for column in self.data:
                 standard = (block.columns[column.name][:, None] - column.centre) / column.scale
                 parts += [standard, *(standard * values for values in clock if column.drift)]
-            block.work[self.key] = np.hstack(parts)
+            block.work[self.key] = np.ascontiguousarray(np.hstack(parts))  # kernels address it flat
         return block.work[self.key]
 
     @cached_property
