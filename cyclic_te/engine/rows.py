@@ -81,6 +81,7 @@ class Rows:
     """All the rows of a fit. A function passed here takes a block first, and may keep state in it."""
 
     n_rows: int
+    n_threads: int = 1  # that this process may use
 
     def reduce(self, merge: Callable[[Any, Any], Any], function: Callable[..., Any], *args: Any) -> Any:
         """Run `function(block, *args)` on every block, and merge the results in the blocks' order."""

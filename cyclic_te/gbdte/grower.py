@@ -12,11 +12,13 @@ from ..engine.linalg import invert, times
 from ..engine.passes import Totals, limited, unpack
 from ..engine.rows import Rows
 from ..losses import Loss
+from ..threads import map_threads
 from . import histograms, splits
 from .forest import Forest
 from .layout import Layout
 
 _CATEGORY_PRIOR_ROWS = 10.0
+_SUMS_PER_THREAD = 150_000  # a smaller share of a level is scanned before a thread wakes
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Grower:
 
     def grow(self, rows: Rows, root: np.ndarray, totals: Totals, loss: Loss) -> Forest:
         """The tree for the root's histogram. The rows follow all its splits but those at the greatest depth."""
-        k, settings = self.design.size, self.settings
+        settings = self.settings
         # The penalty counts in average rows, so the scale of the target does not matter.
         ridge = settings.l2_regularization * totals.curvature / totals.weight
         dispersion = totals.dispersion(loss)
@@ -58,24 +60,42 @@ class Grower:
             [ridge, settings.min_samples_leaf, least_gain, _CATEGORY_PRIOR_ROWS, settings.category_cost * dispersion]
         )
 
-        level = self._level(0, root.shape)
-        level[:] = root
-        sums, first = [level[:, : self.layout.offsets[1]].sum(axis=1)], 0
+        level, first = root.astype(np.float64), 0
+        sums, family = [level[:, : self.layout.offsets[1]].sum(axis=1)], None
         made: list[tuple] = []
         for depth in range(settings.max_depth):
-            which, features, right, gains, children, smaller = splits.find_splits(
-                level, sums[-1], self.layout.offsets, self.table, self.trust, scan, k, self.widest
-            )
+            which, features, right, gains, children, smaller = self._splits(level, family, sums[-1], scan, rows)
             if not len(which):
                 break
             made.append((first + which, features, right, gains))
-            sums.append(children)
+            sums.append(children.reshape(2 * len(which), -1))
             first += len(level)
             if depth + 1 < settings.max_depth:
-                built = rows.sum(histograms.child_histograms, self.layout, self.design, made[-1][:3], first + smaller)
-                parents, level = level, self._level(depth + 1, (len(children), *root.shape[1:]))
-                splits.with_siblings(parents, which, built, smaller, level)
+                wanted = np.arange(first, first + 2 * len(which), 2) + smaller
+                built = rows.sum(histograms.child_histograms, self.layout, self.design, made[-1][:3], wanted)
+                family, level = (level, which, built, smaller), self._level(depth, (2 * len(which), *root.shape[1:]))
         return self._tree(np.concatenate(sums), made, ridge, loss)
+
+    def _splits(
+        self, level: np.ndarray, family: tuple | None, sums: np.ndarray, scan: np.ndarray, rows: Rows
+    ) -> Sequence[np.ndarray]:
+        """`find_splits` for a level, whose histograms are first completed from `family`, as in `with_siblings`."""
+
+        def among(pairs: slice) -> tuple[np.ndarray, ...]:
+            nodes = slice(2 * pairs.start, 2 * pairs.stop)
+            if family:
+                splits.with_siblings(family[0], *(part[pairs] for part in family[1:]), level[nodes])
+            features = self.layout.offsets, self.table, self.trust
+            return splits.find_splits(
+                level[nodes], sums[nodes], nodes.start, *features, scan, self.design.size, self.widest
+            )
+
+        n_pairs = -(-len(level) // 2)
+        n_parts = min(rows.n_threads, n_pairs, level.size // _SUMS_PER_THREAD)
+        if n_parts <= 1:
+            return among(slice(0, n_pairs))
+        parts = [slice(n_pairs * i // n_parts, n_pairs * (i + 1) // n_parts) for i in range(n_parts)]
+        return [np.concatenate(found) for found in zip(*map_threads(among, parts, n_parts), strict=True)]
 
     def _level(self, depth: int, shape: tuple[int, ...]) -> np.ndarray:
         """Room for a level's histograms. Two buffers take turns, as fresh memory is slow to touch."""

@@ -128,6 +128,7 @@ def _sort_by_digit(items: np.ndarray, out: np.ndarray, shift: np.uint64) -> None
 def find_splits(
     histograms: np.ndarray,
     totals: np.ndarray,
+    first: int,
     offsets: np.ndarray,
     table: np.ndarray,
     trust: np.ndarray,
@@ -135,14 +136,15 @@ def find_splits(
     k: int,
     widest: int,
 ) -> tuple[np.ndarray, ...]:
-    """The nodes to split. For each: its feature, each code's side, the gain, the children's sums, the smaller child.
+    """The nodes to split, counted from `first`, and for each: the feature, each code's side, the gain, the children's
+    sums and the smaller one's side.
 
     `table[f, ORDERED]` is how many of a feature's first bins have an order: none for categories. Its other bins
     (missing values) go to whichever side is better. Codes that the node has not seen follow the larger side.
     """
     n_nodes, _, lanes = histograms.shape
     which, features, smaller = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
-    right, gains, children = np.zeros((n_nodes, widest), np.uint8), np.empty(n_nodes), np.empty((2 * n_nodes, lanes))
+    right, gains, children = np.zeros((n_nodes, widest), np.uint8), np.empty(n_nodes), np.empty((n_nodes, 2, lanes))
     order, keys, packed = np.empty(widest, np.uint32), np.empty(widest), np.empty((2, widest), np.uint64)
     loose, work = np.empty(lanes), np.empty((lanes + 2, 2 * widest))
     last, made = lanes - 1, 0
@@ -182,11 +184,11 @@ def find_splits(
                 )
                 if cut:
                     features[made], gains[made] = feature, trust[feature] * (worth - own - cost)
-                    _record(bins, order[:n], cut, side, ordered, whole, right[made], children[2 * made :])
+                    _record(bins, order[:n], cut, side, ordered, whole, right[made], children[made])
         if features[made] >= 0:
-            which[made], smaller[made] = node, 2 * made + (children[2 * made + 1, last] < children[2 * made, last])
+            which[made], smaller[made] = first + node, children[made, 1, last] < children[made, 0, last]
             made += 1
-    return which[:made], features[:made], right[:made], gains[:made], children[: 2 * made], smaller[:made]
+    return which[:made], features[:made], right[:made], gains[:made], children[:made], smaller[:made]
 
 
 @inlined
@@ -235,12 +237,10 @@ def _record(
 
 
 @kernel
-def with_siblings(
-    parents: np.ndarray, which: np.ndarray, built: np.ndarray, child: np.ndarray, out: np.ndarray
-) -> None:
-    """Both children's histograms for each split, from the parent's and that of `child`, its place in `out`."""
+def with_siblings(parents: np.ndarray, which: np.ndarray, built: np.ndarray, side: np.ndarray, out: np.ndarray) -> None:
+    """Both children's histograms for each split, from the parent's and that of the child on `side`."""
     for split in range(len(which)):
         parent, known = parents[which[split]].reshape(-1), built[split].reshape(-1)
-        same, other = out[child[split]].reshape(-1), out[child[split] ^ 1].reshape(-1)
+        same, other = out[2 * split + side[split]].reshape(-1), out[2 * split + 1 - side[split]].reshape(-1)
         for i in range(len(parent)):
             same[i], other[i] = known[i], parent[i] - known[i]
