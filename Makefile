@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later. Choose one with, for example, `make test PYTHON=python3.13`.
+# Needs only Python 3.15 or later. Choose one with, for example, `make test PYTHON=python3.15`.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
