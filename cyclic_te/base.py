@@ -29,6 +29,10 @@ from .model import Model
 from .settings import Configurable, as_list, parameters, require_names, require_number
 from .threads import map_threads, serial_blas, thread_count
 from .training import Training
+lazy from .atomic import replacing
+lazy from .engine.cluster import DaskSource, predict_lazily
+lazy from .persistence import save
+lazy from .report import model_page
 
 
 def is_dask(X: Any) -> bool:
@@ -119,16 +123,11 @@ class Estimator(Configurable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a data-only file, which `cyclic_te.load` opens."""
-        from .persistence import save
-
         self._fitted()
         save(self, path)
 
     def to_html(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write a self-contained report on this model, with its performance on X and y if they are given."""
-        from .atomic import replacing
-        from .report import model_page
-
         page = model_page(self, X, y)
         with replacing(path) as draft:
             draft.write_text(page, encoding="utf-8")
@@ -206,8 +205,6 @@ class Estimator(Configurable):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if is_dask(X):
-            from .engine.cluster import DaskSource
-
             return DaskSource(X, y, sample_weight)
         table = schema.align(Table(X), type(self).__name__) if schema else Table(X)
         if self.time is not None:
@@ -298,8 +295,6 @@ class Estimator(Configurable):
         return results[0] if len(results) == 1 else np.concatenate(results, axis=-1)
 
     def _lazily(self, method: str, X: Any, columns: Sequence[Hashable] | None = None, *args: Any) -> Any:
-        from .engine.cluster import predict_lazily
-
         return predict_lazily(self, method, X, columns, *args)
 
 

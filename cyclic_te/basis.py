@@ -30,7 +30,7 @@ class Basis:
         name = type(self).__name__.lower()
         return [name] if size == 1 else [f"{name}_{i + 1}" for i in range(size)]
 
-    def fitted(self, axis: TimeAxis) -> "Basis":
+    def fitted(self, axis: TimeAxis) -> Basis:
         """A copy with any settings that depend on the training times filled in."""
         return self
 
@@ -57,7 +57,7 @@ class Walk(Basis):
 
     knots: Any = 8
 
-    def fitted(self, axis: TimeAxis) -> "Basis":
+    def fitted(self, axis: TimeAxis) -> Basis:
         if np.ndim(self.knots):
             knots = np.unique(axis.encode(self.knots))
         else:
@@ -86,7 +86,7 @@ class Fourier(Basis):
     period: Any
     order: int = 1
 
-    def fitted(self, axis: TimeAxis) -> "Basis":
+    def fitted(self, axis: TimeAxis) -> Basis:
         if not isinstance(self.order, int | np.integer) or self.order < 1:
             raise ValueError(f"Fourier's order must be a whole number of at least 1, not {self.order!r}.")
         limits.require_at_most(2 * self.order, limits.MAX_BASIS_SIZE, "The basis size", "Use fewer harmonics.")

@@ -39,7 +39,7 @@ class Loss:
         """Rows of per-row statistics, whose weighted sums `tuned` receives. None if there is nothing to tune."""
         return None
 
-    def tuned(self, sums: np.ndarray) -> "Loss":
+    def tuned(self, sums: np.ndarray) -> Loss:
         """A copy whose nuisance parameters suit the current fit."""
         return self
 

@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 SMALL_JOB_ROWS = 20_000  # below this, handing work to a thread costs more than it saves
 
@@ -47,7 +44,9 @@ def thread_count(n_jobs: int | None, n_rows: int) -> int:
     return n_jobs if n_jobs > 0 else max(_permitted_cores() + 1 + n_jobs, 1)
 
 
-def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
     """`function` of each item, in the items' order. The calling thread takes its share."""
     n_threads = min(n_threads, len(items))
     if n_threads <= 1:
@@ -67,7 +66,7 @@ def map_threads(function: Callable[[Item], Result], items: Sequence[Item], n_thr
     return results
 
 
-def reduce_threads(
+def reduce_threads[Item, Result](
     merge: Callable[[Result, Result], Result], function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Result:
     """`function` of each item, merged in the items' order as the results come: each waits only for those before it."""

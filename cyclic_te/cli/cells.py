@@ -26,7 +26,7 @@ class TextColumn:
     texts: pd.Series  # indexed by position; those that stand for a missing value are left out
 
     @classmethod
-    def of(cls, cells: pd.Series, missing: Collection[str]) -> "TextColumn":
+    def of(cls, cells: pd.Series, missing: Collection[str]) -> TextColumn:
         positions, distinct = pd.factorize(cells)
         texts = pd.Series(distinct, name=cells.name)
         if texts.str.contains("[^ -~]").any():

@@ -9,6 +9,7 @@ import typer
 
 from . import options
 from .options import listed
+lazy from . import applying, cluster, training
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -40,8 +41,6 @@ def demo(
 ) -> None:
     """Compare the models on simulated retail sales. Needs no file and no network."""
     _require_writable(output)
-    from . import training
-
     training.demo(rows, output, n_jobs=jobs, verbose=not quiet)
 
 
@@ -83,8 +82,6 @@ def compare(
 ) -> None:
     """Train several models on a table's past, score them on its future, and write a report."""
     _require_writable(output, file)
-    from . import training
-
     source = training.Source(file, encoding, delimiter, decimal, date_format, missing)
     roles = training.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
     training.compare(
@@ -136,15 +133,11 @@ def fit(
 ) -> None:
     """Train one model on all rows of a table, and save it."""
     _require_writable(output, file)
-    from . import training
-
     source = training.Source(file, encoding, delimiter, decimal, date_format, missing)
     roles = training.Roles(target, time, exposure, prior_prediction, sample_weight, *_features(features, categorical))
     settings = {"horizon": horizon, "n_jobs": jobs, "random_state": seed, "verbose": not quiet}
     recipe = training.Recipe(model.name, loss, link, quantile, settings)
     if scheduler or file.is_dir():
-        from . import cluster
-
         cluster.fit(file, scheduler, roles, listed(ignore), recipe, output, jobs)
     else:
         training.fit(training.read_training(source, roles, listed(ignore)), roles, recipe, output)
@@ -177,11 +170,7 @@ def predict(
     if scheduler or (file.is_dir() and output and not output.suffix):
         if output is None or output.suffix:
             raise ValueError("Workers write a folder of Parquet files. Give --output a new folder's name, with no dot.")
-        from . import cluster
-
         return cluster.predict(model, file, scheduler, output, explain, levels, jobs)
-    from . import applying
-
     source = applying.Source(file, encoding, delimiter, decimal, date_format, missing)
     applying.predict(model, source, output, explain, levels, jobs)
 
@@ -202,8 +191,6 @@ def report(
     _require_writable(output, model, file)
     if (file is None) != (target is None):
         raise ValueError("A table and --target go together. Give both, or neither for a report on the model alone.")
-    from . import applying
-
     source = applying.Source(file, encoding, delimiter, decimal, date_format, missing) if file else None
     applying.report(model, source, target, output)
 

@@ -33,9 +33,7 @@ class Schedule:
     aggregate: bool = True
     learn: bool = True
     signed: bool = False  # whether some row weights are negative
-    watch: Callable[["Descent", dict[str, float]], bool] | None = (
-        None  # sees each cycle's record; true stops the descent
-    )
+    watch: Callable[[Descent, dict[str, float]], bool] | None = None  # sees each cycle's record; true stops the descent
 
     def rate(self, cycle: int) -> float:
         rate = self.learning_rate(cycle) if callable(self.learning_rate) else self.learning_rate
@@ -61,7 +59,7 @@ class Descent:
         self.converged, self.cycles = False, 0
         self._tries: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def run(self) -> "Descent":
+    def run(self) -> Descent:
         schedule, terms = self.schedule, self.terms
         roots, self.nesting = link_nested(self.rows, terms, self.remembered.nesting if self.remembered else None)
         units = [*roots] if self.remembered or schedule.signed else couple(self.rows, roots)
@@ -132,7 +130,7 @@ class Descent:
                 sums = self.rows.sum(passes.cell_sums, *layout, step, self.loss if exact else None)
                 g, h = passes.unpack(sums, term.design.size)
                 if self.remembered:
-                    g, h = map(np.add, (g, h), self.remembered.sums(term, now.link))
+                    g, h = map(np.add, (g, h), self.remembered.sums(term, now.link), strict=True)
                 if self.schedule.signed:
                     term.drop_invalid(g, h, now.link)
                 if first and now.link == "log":

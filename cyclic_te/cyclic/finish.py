@@ -34,7 +34,7 @@ def fitted_factors(descent: Descent) -> list[Factor]:
     factors, dispersion = [], descent.dispersion / descent.loss.tightness**2
     for term, (g, h), noise in zip(descent.terms, sums, squared, strict=True):
         if descent.remembered:
-            g, h = map(np.add, (g, h), descent.remembered.sums(term, descent.loss.link))
+            g, h = map(np.add, (g, h), descent.remembered.sums(term, descent.loss.link), strict=True)
         factors.append(_factor(term, CellSums(g, h, term.target.copy(), term.weight.copy()), dispersion, noise))
     if not factors or factors[0].cells.bins:
         nothing = CellSums(np.zeros((1, 1)), np.zeros((1, 1, 1)), np.zeros(1), np.full(1, descent.totals.weight))

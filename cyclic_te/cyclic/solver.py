@@ -86,7 +86,7 @@ class TermFit:
         self.posterior = (np.zeros((*self.coefficients.shape, self.coefficients.shape[1])),) * 2
         self._round: Round | None = None
 
-    def restarted(self, totals: np.ndarray) -> "TermFit":
+    def restarted(self, totals: np.ndarray) -> TermFit:
         """A copy for other rows, with this shape and these strengths."""
         other = copy(self)
         other.penalty = self.penalty.copy()

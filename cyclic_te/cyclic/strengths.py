@@ -26,7 +26,7 @@ class Penalty:
     evidence: float = 0.0
 
     @classmethod
-    def of(cls, prior: Any, link: str, shape: Shape, design: Design, uncarried: set[str], grouped: bool) -> "Penalty":
+    def of(cls, prior: Any, link: str, shape: Shape, design: Design, uncarried: set[str], grouped: bool) -> Penalty:
         """`uncarried` names the basis blocks for which the intercept has no weight."""
         independent = shape is INDEPENDENT
         labels = [(block, label) for block in design.blocks for label in shape.labels]
@@ -40,7 +40,7 @@ class Penalty:
         sets = {name: np.array(members) for name, members in learned.items()}
         return cls(prior, link, np.zeros(len(labels)), sets, np.flatnonzero(shared & (prior is not None)), independent)
 
-    def copy(self) -> "Penalty":
+    def copy(self) -> Penalty:
         return replace(self, strength=self.strength.copy())
 
     def set_dispersion(self, dispersion: float) -> None:

@@ -112,7 +112,7 @@ class NumericBins(Bins):
 
     @classmethod
     def learn(cls, name: Hashable, sketch: NumberSketch, bins: int | Sequence[float], equidistant: bool = False,
-              special: Sequence[float] = ()) -> "NumericBins":  # fmt: skip
+              special: Sequence[float] = ()) -> NumericBins:  # fmt: skip
         low, high, weight, mean = sketch.low, sketch.high, sketch.weight, sketch.mean
         finite = np.abs(mean) < VAST
         limits.require_at_most(
@@ -146,7 +146,7 @@ class NumericBins(Bins):
         spread = np.ptp(self.centres) if self.n_regular else 0.0
         return shares @ (self.centres - self.centres[0]) / spread if spread else 0.0
 
-    def coarsened(self, n_bins: int) -> "NumericBins":
+    def coarsened(self, n_bins: int) -> NumericBins:
         """At most `n_bins` unions of these bins, of about equal weight."""
         if self.n_regular <= n_bins:
             return self
@@ -160,7 +160,7 @@ class NumericBins(Bins):
             single=self.single[starts] & (np.diff(starts, append=self.n_regular) == 1),
         )
 
-    def codes_in(self, coarse: "NumericBins") -> np.ndarray:
+    def codes_in(self, coarse: NumericBins) -> np.ndarray:
         """For each of these codes, its code in a coarsened copy."""
         regular = np.searchsorted(coarse.edges, np.append(-np.inf, self.edges), side="right")[: self.n_regular]
         return np.concatenate([regular, np.arange(coarse.n_regular, coarse.size)]).astype(code_type(coarse.size))
@@ -223,7 +223,7 @@ class CategoryBins(Bins):
 
     @classmethod
     def learn(cls, name: Hashable, sketch: LevelSketch, order: Sequence[Any] | None = None,
-              special: Sequence[Any] = ()) -> "CategoryBins":  # fmt: skip
+              special: Sequence[Any] = ()) -> CategoryBins:  # fmt: skip
         named = LevelIndex(listed_levels(special, name))
         regular = named.find(sketch.levels) < 0
         levels, weight = sketch.levels[regular], sketch.weight[regular]
@@ -244,7 +244,7 @@ class CategoryBins(Bins):
         # As text, whose hash Python keeps: a tuple of a million levels would be hashed at every lookup.
         return self.name, repr(self.levels.tolist()) if self.ordered else len(self.levels), self.special
 
-    def extended(self, sketch: LevelSketch) -> "CategoryBins":
+    def extended(self, sketch: LevelSketch) -> CategoryBins:
         """These bins, followed by one for each new category. Old regular codes keep their meaning."""
         new = self.match(sketch.levels) == self.unseen
         if not new.any() or self.ordered:  # a new level has no place in a fixed order

@@ -126,7 +126,7 @@ def factorize(values: Values, name: Hashable, keep_unused: bool = False) -> tupl
         values = values.astype(np.float64)
     try:
         positions, distinct = pd.factorize(values)
-    except (TypeError, NotImplementedError):
+    except TypeError, NotImplementedError:
         raise TypeError(f"Column {name!r} holds lists or other containers. Convert or drop the column.") from None
     return positions, spelled(distinct, name)
 

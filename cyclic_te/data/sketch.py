@@ -33,7 +33,7 @@ class NumberSketch:
         resolution: int = RESOLUTION,
         time_kind: TimeKind = "number",
         is_time: bool = False,
-    ) -> "NumberSketch":
+    ) -> NumberSketch:
         if weight is None:
             ordered, weights = np.sort(values), None
         else:
@@ -53,9 +53,7 @@ class NumberSketch:
         return cls(low, high, total, mean, gap, time_kind)
 
     @classmethod
-    def merge(
-        cls, parts: Sequence["NumberSketch"], resolution: int = RESOLUTION, is_time: bool = False
-    ) -> "NumberSketch":
+    def merge(cls, parts: Sequence[NumberSketch], resolution: int = RESOLUTION, is_time: bool = False) -> NumberSketch:
         parts = [part for part in parts if len(part.low)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
@@ -134,7 +132,7 @@ class LevelSketch:
     ordered: bool = False
 
     @classmethod
-    def of(cls, positions: np.ndarray, distinct: np.ndarray, weight: np.ndarray | None, ordered: bool) -> "LevelSketch":
+    def of(cls, positions: np.ndarray, distinct: np.ndarray, weight: np.ndarray | None, ordered: bool) -> LevelSketch:
         if positions.min(initial=0) < 0:
             positions = np.where(positions < 0, np.intp(len(distinct)), positions)
         totals = np.bincount(positions, weight, minlength=len(distinct))[: len(distinct)].astype(np.float64)
@@ -142,7 +140,7 @@ class LevelSketch:
         return cls._tidy(distinct, totals, ordered, keep=(totals > 0) | ordered)
 
     @classmethod
-    def merge(cls, parts: Sequence["LevelSketch"]) -> "LevelSketch":
+    def merge(cls, parts: Sequence[LevelSketch]) -> LevelSketch:
         parts = [part for part in parts if len(part.levels)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
@@ -150,7 +148,7 @@ class LevelSketch:
         return cls._tidy(joined([part.levels for part in parts]), weight, parts[0].ordered, np.ones(len(weight), bool))
 
     @classmethod
-    def _tidy(cls, levels: np.ndarray, weight: np.ndarray, ordered: bool, keep: np.ndarray) -> "LevelSketch":
+    def _tidy(cls, levels: np.ndarray, weight: np.ndarray, ordered: bool, keep: np.ndarray) -> LevelSketch:
         try:
             kept = pd.Index(levels[keep], dtype="string[pyarrow]" if levels.dtype == object else None)
         except UnicodeError:  # such as an undecodable file name; Arrow only makes the sort faster

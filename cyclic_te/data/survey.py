@@ -49,7 +49,7 @@ class Survey:
     durations: dict[Hashable, bool]  # for each column read as numbers, whether it holds durations
 
     @classmethod
-    def merge(cls, parts: Sequence["Survey"], resolution: int = RESOLUTION) -> "Survey":
+    def merge(cls, parts: Sequence[Survey], resolution: int = RESOLUTION) -> Survey:
         parts = [part for part in parts if part.n_rows] or parts[:1]
         first = parts[0]
         return cls(

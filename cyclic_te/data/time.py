@@ -94,7 +94,7 @@ def _read_strict_text(texts: np.ndarray) -> tuple[np.ndarray, TimeKind] | None:
     for zone in (None, "UTC"):
         try:
             stamps = pa.array(texts, pa.large_string()).cast(pa.timestamp("us", zone))
-        except (pa.ArrowInvalid, UnicodeError):
+        except pa.ArrowInvalid, UnicodeError:
             continue
         return _days(stamps.to_numpy())[0], "zoned" if zone else "naive"
     return None

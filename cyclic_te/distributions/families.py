@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 from scipy.special import gammainc, gammaincinv, gammaln, ndtri
+lazy from scipy.stats import gamma, johnsonsu, nbinom
 
 from .counts import count_quantiles, log_probability
+lazy from .zero_gamma import zero_adjusted_gamma
 
 NORMAL_ERROR = float(np.sqrt(2 / np.pi))  # E|z|
 
@@ -65,8 +67,6 @@ class Counts(Family):
         return count_quantiles(*self._parameters(centre, excess), levels)
 
     def frozen(self, centre: np.ndarray, excess: np.ndarray) -> Any:
-        from scipy.stats import nbinom
-
         size, odds = self._parameters(centre, excess)
         return nbinom(size, 1 / (1 + odds))
 
@@ -105,10 +105,6 @@ class Amounts(Family):
         return scale * positive_quantile(levels[:, None], positive, shape)
 
     def frozen(self, centre: np.ndarray, excess: np.ndarray) -> Any:
-        from scipy.stats import gamma
-
-        from .zero_gamma import zero_adjusted_gamma
-
         positive, shape, scale = self._parameters(centre, excess)
         return gamma(shape, scale=scale) if self.power == 2 else zero_adjusted_gamma(positive, shape, scale=scale)
 
@@ -140,7 +136,5 @@ class Errors(Family):
         return centre + np.sqrt(excess) * self.standard(ndtri(levels))[:, None]
 
     def frozen(self, centre: np.ndarray, excess: np.ndarray) -> Any:
-        from scipy.stats import johnsonsu
-
         width = np.sqrt(excess)
         return johnsonsu(-self.tilt / self.tail, 1 / self.tail, centre + width * self.shift, width * self.scale)

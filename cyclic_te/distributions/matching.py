@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+lazy from .johnson import bounded, semi_bounded, unbounded
+
 
 def match_quantiles(quantiles: Any, level: float = 0.1, lower: Any = None, upper: Any = None) -> Any:
     """The Johnson quantile-parameterised distribution (Hadlock and Bickel 2017) through three quantiles.
@@ -21,8 +23,6 @@ def match_quantiles(quantiles: Any, level: float = 0.1, lower: Any = None, upper
     -------
     A frozen SciPy distribution, with an element for each triplet.
     """
-    from .johnson import bounded, semi_bounded, unbounded
-
     quantiles = np.asarray(quantiles, dtype=np.float64)
     if quantiles.shape[-1:] != (3,):
         raise ValueError(f"quantiles must have three columns (low, median, high), but has shape {quantiles.shape}.")

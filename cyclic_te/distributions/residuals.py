@@ -38,7 +38,7 @@ class Residuals(NamedTuple):
     fractions: float  # the number of targets that are not whole
 
     @classmethod
-    def of(cls, trials: Sequence[tuple]) -> "Residuals":
+    def of(cls, trials: Sequence[tuple]) -> Residuals:
         """From `sum_residuals` on each backtest, or on the training rows."""
         sums, histograms, fractions = zip(*trials, strict=True)
         return cls(np.reshape(sums, (len(trials), -1, _LANES)), np.sum(histograms, axis=0), sum(fractions))

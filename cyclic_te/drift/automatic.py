@@ -64,7 +64,7 @@ class Automatic:
     period_weights: np.ndarray
 
     @classmethod
-    def of(cls, training: Training, rows: Rows, features: Sequence[Bins]) -> "Automatic | None":
+    def of(cls, training: Training, rows: Rows, features: Sequence[Bins]) -> Automatic | None:
         """Give the rows their time slices. None if there is too little history to learn any drift from."""
         axis = training.schema.time
         if axis is None or training.survey.time is None or axis.span == 0 or training.total_weight < _LEAST_ROWS:

@@ -53,7 +53,7 @@ class Calendar:
     @classmethod
     def of(
         cls, rows: Rows, axis: TimeAxis, timeline: Timeline, features: dict[Hashable, tuple[Hashable, int]]
-    ) -> "Calendar":
+    ) -> Calendar:
         """`features` gives each feature's codes and their number."""
         few = {name: layout for name, layout in features.items() if layout[1] <= _MOST_CLOCK_BINS}
         tables = dict(zip(few, rows.sum(_weights_by_slice, list(few.values()), timeline.n_slices), strict=True))
@@ -66,7 +66,7 @@ class Calendar:
         return cls(shares, clocks, [mix for mix in mixes if len(mix) > 1], cls.plain(axis.kind, timeline).harmonics)
 
     @classmethod
-    def plain(cls, kind: TimeKind, timeline: Timeline) -> "Calendar":
+    def plain(cls, kind: TimeKind, timeline: Timeline) -> Calendar:
         """The time of year alone."""
         return cls({}, [], [], _HARMONICS[(_HARMONICS * timeline.width < YEAR / 3) & (kind != "number")])
 

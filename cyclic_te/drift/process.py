@@ -22,7 +22,7 @@ class Series:
     noise: np.ndarray
 
     @classmethod
-    def of(cls, time: np.ndarray, observed: np.ndarray, precision: np.ndarray) -> "Series":
+    def of(cls, time: np.ndarray, observed: np.ndarray, precision: np.ndarray) -> Series:
         # A filter that started on an all but weightless observation would keep its rounding error.
         least = 1e-10 * precision.max(axis=1, keepdims=True) + 1e-200
         noise = np.divide(1, precision, out=np.full(precision.shape, np.inf), where=precision > least)
@@ -39,7 +39,7 @@ class Series:
         filter_series(values, noise, self.time, settings[None], solved)
         return solved
 
-    def heaviest(self) -> "Series":
+    def heaviest(self) -> Series:
         """The series that say most, which are enough to learn the variances."""
         if len(self.observed) <= _JUDGED_SERIES:
             return self
@@ -99,7 +99,7 @@ class Paths:
     centre: np.ndarray | float = 0.0  # what else has been taken out of the lasting part
 
     @classmethod
-    def of(cls, series: Series, settings: np.ndarray) -> "Paths":
+    def of(cls, series: Series, settings: np.ndarray) -> Paths:
         solved, time = series.solve(settings), series.time
         distance = np.abs(time[:, None] - time)
         slope = settings[SLOPE] * (solved @ time)

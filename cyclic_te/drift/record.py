@@ -22,7 +22,7 @@ class Course:
     shifts: dict[str, float]
 
     @classmethod
-    def of(cls, position: int, outlook: Outlook) -> "Course":
+    def of(cls, position: int, outlook: Outlook) -> Course:
         return cls(position, outlook.track, dict(outlook.shifts))
 
 

@@ -24,7 +24,7 @@ class Timeline:
     n_periods: int
 
     @classmethod
-    def of(cls, axis: TimeAxis) -> "Timeline":
+    def of(cls, axis: TimeAxis) -> Timeline:
         step = max(axis.step, axis.span * 1e-9)
         width = _whole((axis.span + step) / MOST_SLICES, step)
         if axis.kind != "number":  # whole days and weeks hold the same mix of hours and weekdays
@@ -37,7 +37,7 @@ class Timeline:
         # Counted back from the end, so that the latest slice is a full one.
         return cls(axis.end + step * 0.4999 - n_periods * merged * width, width, merged, n_periods)
 
-    def moved_to(self, start: float, end: float) -> "Timeline":
+    def moved_to(self, start: float, end: float) -> Timeline:
         """Slices that cover these times: the same ones carried on, or wider ones for a long stretch."""
         width = self.width * max(np.ceil((end - start) / (MOST_SLICES * self.width)), 1)
         period = width * self.merged

@@ -112,7 +112,7 @@ class Cells:
         found = [places[self.dense.index(i)] if i in self.dense else grouped.pop(0) for i in range(len(self.bins))]
         return [codes.astype(np.uint32) for codes in found]
 
-    def discover(self, rows: Rows) -> "Cells":
+    def discover(self, rows: Rows) -> Cells:
         """These cells with every group that occurs in the rows, which are then given their cells."""
         cells = self
         name = self.name

@@ -74,7 +74,7 @@ class Dispatcher:
         asked = [self._ask(shard, in_use) for shard in shards]
         return (self._result(shard, one, in_use) for shard, one in zip(shards, asked, strict=True))
 
-    def _ask(self, shard: int, in_use: Sequence["DaskRows"]) -> Any:
+    def _ask(self, shard: int, in_use: Sequence[DaskRows]) -> Any:
         held = [rows for rows in in_use if shard in rows.shards]
         # Row sets that are no longer in use matter only as the origin of those that are.
         origins = {number for rows in held for number in rows.lineage}
@@ -86,7 +86,7 @@ class Dispatcher:
     def _is_current(self, shard: int) -> bool:
         return self.cursors[shard] == len(self.journal.entries)
 
-    def _result(self, shard: int, asked: Any, in_use: Sequence["DaskRows"]) -> Any:
+    def _result(self, shard: int, asked: Any, in_use: Sequence[DaskRows]) -> Any:
         while True:
             try:
                 answer = self.crew.answer(shard, asked)
@@ -117,7 +117,7 @@ class DaskRows(Rows):
         dispatcher.in_use[self.number] = self
 
     @classmethod
-    def of(cls, crew: Crew) -> "DaskRows":
+    def of(cls, crew: Crew) -> DaskRows:
         return cls(Dispatcher(crew), (ALL_ROWS,), range(len(crew.groups)), sum(crew.sizes))
 
     def reduce(self, merge: Callable[[Any, Any], Any], function: Callable[..., Any], *args: Any) -> Any:

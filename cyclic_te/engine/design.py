@@ -28,7 +28,7 @@ class TimePart:
     mixing: np.ndarray
 
     @classmethod
-    def of(cls, function: Basis, axis: TimeAxis, times: NumberSketch) -> "TimePart":
+    def of(cls, function: Basis, axis: TimeAxis, times: NumberSketch) -> TimePart:
         function = function.fitted(axis)
         size = _evaluate(function, np.array([axis.start - axis.origin])).size
         limits.require_at_most(size, limits.MAX_BASIS_SIZE, "The basis size", "Use fewer functions.")
@@ -80,7 +80,7 @@ class Design:
         axis: TimeAxis | None,
         times: NumberSketch | None,
         columns: Mapping[Hashable, NumberSketch],
-    ) -> "Design":
+    ) -> Design:
         functions = [part for part in basis if isinstance(part, Basis)]
         data = [part for part in basis if isinstance(part, Column)]
         if not functions and any(column.drift for column in data):

@@ -28,7 +28,7 @@ class RowHash:
     timed: bool = False  # whether the time counts as a feature
 
     @classmethod
-    def of(cls, features: Sequence[Bins], seed: int, timed: bool = False) -> "RowHash":
+    def of(cls, features: Sequence[Bins], seed: int, timed: bool = False) -> RowHash:
         tables = []
         for position, bins in enumerate(sorted(features, key=lambda one: one.sort_key), start=1):
             identity = np.arange(bins.size, dtype=np.uint64)

@@ -136,7 +136,7 @@ class Source:
     def rows(self, encoding: Encoding) -> Rows:
         raise NotImplementedError
 
-    def __enter__(self) -> "Source":
+    def __enter__(self) -> Source:
         return self
 
     def __exit__(self, *error: object) -> None:

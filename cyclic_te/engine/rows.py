@@ -32,14 +32,14 @@ class Block:
     def target(self) -> np.ndarray:
         return np.asarray(self.y, np.float64)
 
-    def take(self, rows: slice | np.ndarray) -> "Block":
+    def take(self, rows: slice | np.ndarray) -> Block:
         """These rows, with nothing in `work`."""
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         codes, columns = ({key: array[rows] for key, array in group.items()} for group in (self.codes, self.columns))
         others = {name: getattr(self, name)[rows] for name in _PER_ROW if getattr(self, name) is not None}
         return Block(size, codes, columns, **others)
 
-    def split(self, block_rows: int) -> list["Block"]:
+    def split(self, block_rows: int) -> list[Block]:
         """Views of at most `block_rows` rows. They depend on the row count alone, never on the thread count."""
         if self.size < 40_000:
             return [self]
@@ -47,7 +47,7 @@ class Block:
         return [self.take(slice(start, stop)) for start, stop in pairwise(bounds)]
 
     @staticmethod
-    def join(blocks: list["Block"]) -> "Block":
+    def join(blocks: list[Block]) -> Block:
         first = blocks[0]
         codes, columns = (
             {key: np.concatenate([getattr(block, group)[key] for block in blocks]) for key in getattr(first, group)}
@@ -71,7 +71,7 @@ class Block:
 def add(left: Any, right: Any) -> Any:
     """Add two blocks' results: numbers, arrays, None, or tuples and lists of them. May overwrite `left`."""
     if isinstance(left, tuple | list):
-        return type(left)(map(add, left, right))
+        return type(left)(map(add, left, right, strict=True))
     if left is not None:
         left += right
     return left
@@ -87,7 +87,7 @@ class Rows:
         """Run `function(block, *args)` on every block, and merge the results in the blocks' order."""
         raise NotImplementedError
 
-    def subset(self, select: Callable[..., np.ndarray], *args: Any) -> "Rows":
+    def subset(self, select: Callable[..., np.ndarray], *args: Any) -> Rows:
         """A copy of the rows where `select(block, *args)` is true, with their codes but no other state."""
         raise NotImplementedError
 

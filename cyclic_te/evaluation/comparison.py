@@ -12,6 +12,7 @@ from ..data.columns import as_text
 from .roles import Roles, left_out
 from .task import Task
 from .verdict import Verdict
+lazy from ..report import comparison_page, comparison_summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,14 +82,10 @@ class Comparison:
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report, one self-contained page. A failure leaves an existing file whole."""
-        from ..report import comparison_page
-
         with replacing(path) as draft:
             draft.write_text(comparison_page(self), encoding="utf-8")
 
     def _repr_html_(self) -> str:
-        from ..report import comparison_summary
-
         return comparison_summary(self)
 
     def __repr__(self) -> str:

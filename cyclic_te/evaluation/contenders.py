@@ -18,6 +18,7 @@ from .baselines import Boosting, Constant, PriorPrediction
 from .encoding import Encoder
 from .roles import Roles
 from .task import Task
+lazy from .linear_model import LinearModel  # the fit command should not wait for statsmodels
 
 STATIC_TWINS = {"Cyclic": "Cyclic (static)", "GBDTE": "GBDTE (static)"}
 
@@ -108,8 +109,6 @@ def line_up(
 
 
 def _baselines(task: Task, roles: Roles, random_state: int | None) -> dict[str, Contender]:
-    from .linear_model import LinearModel  # the fit command should not wait for statsmodels
-
     inputs = roles.inputs()
     linear = "GLM" if task.quantile is None else "quantile regression"
     baselines = {

@@ -26,7 +26,7 @@ class History:
     n_weightless: int
 
     @classmethod
-    def read(cls, frame: Any, roles: Roles) -> "History":
+    def read(cls, frame: Any, roles: Roles) -> History:
         rows = as_pandas(frame)
         roles.check(Table(rows).names)
         weight = read_weights(rows, roles)

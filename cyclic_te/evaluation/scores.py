@@ -20,7 +20,7 @@ class Forecast:
     fit_seconds: float
 
     @classmethod
-    def joined(cls, parts: list["Forecast"]) -> "Forecast":
+    def joined(cls, parts: list[Forecast]) -> Forecast:
         quantiles = [part.quantiles for part in parts if part.quantiles is not None]
         return cls(
             np.concatenate([part.predicted for part in parts]),

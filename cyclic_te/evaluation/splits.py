@@ -72,7 +72,7 @@ def _read_origins(split: Any, kind: TimeKind) -> np.ndarray:
     try:
         values = as_values(given)
         origins, found = (read_numbers(values, "split"), kind) if kind == "number" else read_times(values, "split")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         origins, found = np.empty(0), kind
     if found != kind or not len(origins) or not np.isfinite(origins).all():
         example = {"number": "a number", "naive": "a date such as 2024-01-31", "zoned": "a time with a zone"}[kind]

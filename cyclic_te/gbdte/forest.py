@@ -33,7 +33,7 @@ class Forest:
         return len(self.depths)
 
     @classmethod
-    def join(cls, forests: Sequence["Forest"]) -> "Forest":
+    def join(cls, forests: Sequence[Forest]) -> Forest:
         joined = {part.name: np.concatenate([getattr(one, part.name) for one in forests]) for part in fields(cls)}
         counts = [len(one.left) for one in forests]
         first_node, first_byte = np.cumsum([0, *counts]), np.cumsum([0, *(len(one.bits) for one in forests)])

@@ -21,7 +21,7 @@ class Layout:
     precision: Any = np.float64  # of the sums
 
     @classmethod
-    def of(cls, bins: Sequence[Bins]) -> "Layout":
+    def of(cls, bins: Sequence[Bins]) -> Layout:
         # With no features, one bin still has to hold the root's sums.
         return cls([one.key for one in bins], np.cumsum([0, *([one.size for one in bins] or [1])]))
 

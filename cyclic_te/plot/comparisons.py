@@ -1,7 +1,7 @@
 """Several models side by side."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,7 @@ from . import style
 from .style import Unit
 from .term import commonest, spread_out
 from .timeline import Timeline
-
-if TYPE_CHECKING:
-    from ..evaluation import Comparison
+lazy from ..evaluation import Comparison
 
 _OWN_COLOURS = {"Cyclic": style.BLUE, "GBDTE": style.ORANGE, "Constant": style.GREY}
 _TITLES = {"auc": "AUC", "pinball": "Pinball loss", "coverage": "Coverage of the 80% interval"}
@@ -28,7 +26,7 @@ _BACKGROUND_ROWS = 200
 
 
 def loss_by_period(
-    comparison: "Comparison", metric: str = "loss", *, models: Sequence[str] | None = None, ax: Axes | None = None
+    comparison: Comparison, metric: str = "loss", *, models: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each model's score in each period of the future.
 
@@ -55,9 +53,7 @@ def loss_by_period(
     return ax
 
 
-def forecast_by_period(
-    comparison: "Comparison", *, models: Sequence[str] | None = None, ax: Axes | None = None
-) -> Axes:
+def forecast_by_period(comparison: Comparison, *, models: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
     """The target's observed mean in each period of the future, and each model's mean prediction."""
     ax = style.axes(ax)
     entries = _model_lines(ax, comparison, "predicted", models)
@@ -69,7 +65,7 @@ def forecast_by_period(
     return ax
 
 
-def _model_lines(ax: Axes, comparison: "Comparison", column: str, models: Sequence[str] | None) -> list[Any]:
+def _model_lines(ax: Axes, comparison: Comparison, column: str, models: Sequence[str] | None) -> list[Any]:
     table = comparison.by_period.pivot(index="period", columns="model", values=column).replace(np.inf, np.nan)
     if unknown := [name for name in models or () if name not in table]:
         raise ValueError(f"The comparison has no model {unknown[0]!r}. It has {', '.join(map(repr, table))}.")

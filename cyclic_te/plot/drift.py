@@ -1,7 +1,6 @@
 """Pictures of a drift analysis."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,14 @@ from ..data.table import require_column
 from . import style
 from .style import Unit
 from .term import commonest, spread_out
-
-if TYPE_CHECKING:
-    from ..evaluation.drift import DriftAnalysis
+lazy from ..evaluation.drift import DriftAnalysis
 
 _FEWEST_ROWS = 30  # for a lift that the axis has to make room for
 # The usual reading of the population stability index.
 _SHIFTS = {"stable": "#eef2f6", "shift > 0.1": "#f5c08c", "shift > 0.25": style.ORANGE}
 
 
-def lift(analysis: "DriftAnalysis", feature: Hashable, *, max_bins: int = 4, ax: Axes | None = None) -> Axes:
+def lift(analysis: DriftAnalysis, feature: Hashable, *, max_bins: int = 4, ax: Axes | None = None) -> Axes:
     """A feature's lift in each period, with 95% intervals: a line for each of its bins with the most rows.
 
     Of a numeric feature, bins are taken from across its range.
@@ -56,7 +53,7 @@ def lift(analysis: "DriftAnalysis", feature: Hashable, *, max_bins: int = 4, ax:
     return ax
 
 
-def stability(analysis: "DriftAnalysis", *, max_features: int = 15, ax: Axes | None = None) -> Axes:
+def stability(analysis: DriftAnalysis, *, max_features: int = 15, ax: Axes | None = None) -> Axes:
     """The population stability index of the least stable features in each period."""
     require_number("max_features", max_features, 1, whole=True)
     table, ax = analysis.stability.iloc[:max_features], style.axes(ax, grid=None)
@@ -75,7 +72,7 @@ def stability(analysis: "DriftAnalysis", *, max_features: int = 15, ax: Axes | N
     return ax
 
 
-def drift_ranking(analysis: "DriftAnalysis", *, max_terms: int = 15, ax: Axes | None = None) -> Axes:
+def drift_ranking(analysis: DriftAnalysis, *, max_terms: int = 15, ax: Axes | None = None) -> Axes:
     """How far each term drifts. Those whose drift is not clear are grey."""
     require_number("max_terms", max_terms, 1, whole=True)
     table, ax = analysis.ranking.iloc[:max_terms], style.axes(ax, grid=None)

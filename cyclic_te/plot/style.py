@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib import colormaps, dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+lazy import matplotlib.pyplot as plt  # lazily: the report must not start a window system
 
 from ..data.columns import as_text
 
@@ -21,8 +22,6 @@ Z95 = 1.959964
 def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.0), grid: str | None = "y") -> Axes:
     """The given axes or new ones, in the house style."""
     if ax is None:
-        import matplotlib.pyplot as plt  # only here: the report must not start a window system
-
         ax = plt.subplots(figsize=size, layout="constrained")[1]
     for side, spine in ax.spines.items():
         spine.set(visible=side == "bottom", color=GREY)

@@ -25,7 +25,7 @@ class TermView:
     column: int = -1
 
     @classmethod
-    def of(cls, estimator: Any, term: Any, column: Hashable = None) -> "TermView":
+    def of(cls, estimator: Any, term: Any, column: Hashable = None) -> TermView:
         model = estimator._fitted()
         if not isinstance(model, FactorModel):
             raise TypeError(f"{type(estimator).__name__} has trees, not factors. Use plot.tree or plot.effects.")

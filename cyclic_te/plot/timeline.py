@@ -24,14 +24,14 @@ class Timeline:
     times: np.ndarray
 
     @classmethod
-    def of(cls, axis: TimeAxis, stop: float | None = None, n_points: int = 400) -> "Timeline":
+    def of(cls, axis: TimeAxis, stop: float | None = None, n_points: int = 400) -> Timeline:
         """Up to `stop` if that lies beyond the training span, else a little way past it."""
         if stop is None or stop <= axis.end:
             stop = axis.end + _AHEAD * (axis.span or 1.0)
         return cls(axis, np.union1d(np.linspace(axis.start, stop, n_points), [axis.end]))
 
     @classmethod
-    def until(cls, axis: TimeAxis, time: Any, n_points: int = 400) -> "Timeline":
+    def until(cls, axis: TimeAxis, time: Any, n_points: int = 400) -> Timeline:
         """Up to a time that the user gave, or None."""
         if time is None:
             return cls.of(axis, None, n_points)

@@ -100,7 +100,7 @@ class Evaluated:
         if self.time is not None and np.ptp(self.time):
             periods = self._by_period()
             pictures.insert(0, draw(self._draw_periods, periods))
-            overall["Period"] += map(stretch, periods["start"], periods["end"])
+            overall["Period"] += map(stretch, periods["start"], periods["end"], strict=True)
             overall["Rows"] += counts(periods["rows"])
             scores = pd.concat([scores, periods])
         titles = {"observed": "Observed mean", "predicted": "Predicted", "loss": capitalised(self.task.metric)}

@@ -104,9 +104,9 @@ def _calibration(comparison: Comparison) -> list[Picture]:
 def data_section(comparison: Comparison) -> Section:
     splits, rows, columns = comparison.splits, comparison.rows, comparison.columns
     split_table = {
-        "Trained on": list(map(stretch, splits["past_start"], splits["past_end"])),
+        "Trained on": list(map(stretch, splits["past_start"], splits["past_end"], strict=True)),
         "Training rows": counts(splits["past_rows"]),
-        "Scored on": list(map(stretch, splits["origin"], splits["future_end"])),
+        "Scored on": list(map(stretch, splits["origin"], splits["future_end"], strict=True)),
         "Scored rows": counts(splits["future_rows"]),
     }
     if splits["gap_rows"].any():
