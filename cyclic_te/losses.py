@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from .elementary import SCORE_LIMIT, exp, log1p, logistic_loss
+
 __all__ = ["LogLoss", "Loss", "NegativeBinomial", "Poisson", "Quantile", "SquaredError", "Tweedie"]
 
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _LINKS = {"identity": "identity", "additive": "identity", "log": "log", "multiplicative": "log"}
-_SCORE_LIMIT = 700.0  # exp overflows beyond
 _ROUNDING = 0.03  # of a quantile loss's corner, as a share of a typical residual
 _FLOOR = 1e-4  # of a multiplicative quantile, as a share of a typical positive target
 
@@ -46,8 +47,7 @@ class Loss:
     def mean(self, score: np.ndarray) -> np.ndarray:
         """The inverse link."""
         if self.link == "log":
-            mean = np.minimum(score, _SCORE_LIMIT)
-            return np.exp(mean, out=mean)
+            return exp(score)
         return expit(score) if self.link == "logit" else score
 
     def score(self, mean: Any) -> Any:
@@ -134,7 +134,7 @@ class NegativeBinomial(Loss):
     def evaluate(self, y: np.ndarray, score: np.ndarray) -> Triple:
         mean = self.mean(score)
         excess = self.alpha * mean
-        return (y + 1 / self.alpha) * np.log1p(excess) - y * score, (mean - y) / (1 + excess), mean / (1 + excess)
+        return (y + 1 / self.alpha) * log1p(excess) - y * score, (mean - y) / (1 + excess), mean / (1 + excess)
 
     def moments(self, y: np.ndarray, score: np.ndarray) -> np.ndarray | None:
         if not self.learn:
@@ -171,8 +171,8 @@ class Quantile(Loss):
         """The residual, the mean's slope in the score, the unit of the rounding, and `√(r² + b²)`."""
         if self.link == "log":
             # Below the floor the mean goes on as a straight line, so that the loss never turns flat.
-            held = np.clip(score, np.log(self.floor + 1e-75), _SCORE_LIMIT / 4)
-            slope = np.exp(held)
+            held = np.clip(score, np.log(self.floor + 1e-75), SCORE_LIMIT / 4)
+            slope: Any = exp(held)
             mean = slope * (1 + score - held)
             unit = y = np.maximum(y, self.floor)
         else:
@@ -215,13 +215,7 @@ class LogLoss(Loss):
     link = "logit"
 
     def evaluate(self, y: np.ndarray, score: np.ndarray) -> Triple:
-        score = np.clip(score, -_SCORE_LIMIT, _SCORE_LIMIT)
-        odds = np.exp(score)
-        total = odds + 1.0
-        value = np.log(total)
-        value -= np.multiply(y, score, out=score)
-        probability = np.divide(odds, total, out=odds)
-        return value, np.subtract(probability, y, out=score), np.divide(probability, total, out=total)
+        return logistic_loss(y, score)
 
 
 def regression_loss(loss: Any, link: str, quantile: float | None, has_exposure: bool) -> Loss:

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ..cyclic.factor import Factor
 from ..data.bins import Bins
+from ..elementary import exp
 from ..engine.rows import Block
 from ..model import Model
 from .families import Family
@@ -70,7 +71,7 @@ def centres(score: np.ndarray, link: str) -> tuple[np.ndarray, Any]:
     if link != "log":
         return expit(score) if link == "logit" else score, 0.0
     score = np.clip(score, -_LOG_LIMIT, _LOG_LIMIT)
-    return np.exp(score), score
+    return exp(score), score
 
 
 def excess_of(log_width: Any) -> Any:
