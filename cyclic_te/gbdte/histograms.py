@@ -11,18 +11,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..compiled import inlined, kernel, read_only
+from ..compiled import inlined, kernel
 from ..engine.design import Design
 from ..engine.rows import Block
 from ..vectors import Vectors
-from .layout import TILE, Layout
+from .layout import CACHE_LINE, TILE, Layout
 from .nodes import split_nodes, start_tree
 
 # Short batches let the additions of one run while the memory of later ones is fetched.
 _BATCH, _AHEAD = 8, 32  # rows
 _UNIT = 8  # bytes; a bin's place counts in these, which an instruction can scale for free
 _MOST_LANES = 128  # that are held in registers
-_CACHE_LINE = 64
 
 
 def lane_count(k: int) -> int:
@@ -44,17 +43,16 @@ def child_histograms(block: Block, layout: Layout, design: Design, splits: tuple
 
 def _histograms(block: Block, layout: Layout, design: Design, nodes: np.ndarray) -> np.ndarray:
     work, lanes = block.work, lane_count(design.size)
-    weight = read_only(np.empty(0) if block.weight is None else block.weight)
-    rows = layout.matrix(block), work["g"], work["h"], weight, design.values(block)
-    room = np.empty(len(nodes) * layout.offsets[-1] * lanes + _CACHE_LINE, layout.precision)
+    rows = *layout.records(block, design), block.weight is not None, work["g"], work["h"]
+    room = np.empty(len(nodes) * layout.offsets[-1] * lanes + CACHE_LINE, layout.precision)
     return _accumulate(room, work["order"], work["spans"], nodes, layout.offsets, *rows, (0,) * design.size)
 
 
 @intrinsic
 def _find_places(
-    typing_context: Any, places: Any, line: Any, matrix: Any, position: Any, starts: Any, stride: Any
+    typing_context: Any, places: Any, line: Any, records: Any, position: Any, starts: Any, stride: Any
 ) -> Any:
-    """`places[line] = starts + stride * codes`, for the `TILE` codes from a position of the flattened matrix on."""
+    """`places[line] = starts + stride * codes`, for the `TILE` codes from a position of the flattened records on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vectors = Vectors(context, builder, signature, args)
@@ -63,7 +61,7 @@ def _find_places(
         found = builder.add(first, builder.mul(codes, vectors.of([args[5]] * TILE)))
         vectors.store(vectors.address(0, builder.mul(args[1], args[1].type(TILE))), found)
 
-    return types.void(places, types.int64, matrix, types.int64, starts, types.uint32), generate
+    return types.void(places, types.int64, records, types.int64, starts, types.uint32), generate
 
 
 @intrinsic
@@ -107,20 +105,24 @@ def _accumulate(
     spans: np.ndarray,
     nodes: np.ndarray,
     offsets: np.ndarray,
-    matrix: np.ndarray,
+    codes: np.ndarray,
+    numbers: np.ndarray,
+    weighted: bool,
     g: np.ndarray,
     h: np.ndarray,
-    weight: np.ndarray,
-    basis: np.ndarray,
     width: tuple,
 ) -> np.ndarray:
-    """The nodes' histograms, placed in `room` so that no bin straddles two cache lines."""
+    """The nodes' histograms, placed in `room` so that no bin straddles two cache lines.
+
+    The root's visit copies g and h into the records, for the nodes below it.
+    """
     k, lanes, n_features = len(width), _lane_count(len(width)), len(offsets) - 1
     size = offsets[-1] * lanes
-    skipped = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    skipped = -np.int64(room.ctypes.data) % CACHE_LINE // room.itemsize
     out = room[skipped : skipped + len(nodes) * size]
     stride, starts = lanes * room.itemsize // _UNIT, np.zeros(TILE, np.uint32)
     batch, places = np.zeros((_BATCH, lanes), room.dtype), np.empty((_BATCH, TILE), np.uint32)
+    record, at_h, at_weight = codes.shape[1], numbers.shape[1] - 1, numbers.shape[1] - k - 2
     n_tiles = -(-n_features // TILE)
     for number in range(len(nodes)):
         histogram = out[number * size : (number + 1) * size]
@@ -129,6 +131,7 @@ def _accumulate(
             histogram[i] = 0.0
         for tile in range(n_tiles):
             first, end = n_features * tile // n_tiles, n_features * (tile + 1) // n_tiles
+            copies = nodes[number] == 0 and tile == 0
             for i in range(end - first):
                 starts[i] = stride * offsets[first + i]
             for start in range(begin, stop, _BATCH):
@@ -136,20 +139,20 @@ def _accumulate(
                 for i in range(count):
                     row = order[np.uint64(start + i)]
                     ahead = np.int64(order[np.uint64(min(start + i + _AHEAD, len(order) - 1))])
-                    _prefetch(g, ahead)  # type: ignore[call-arg]
-                    _prefetch(h, ahead)  # type: ignore[call-arg]
-                    _prefetch(basis, ahead * (k - 1))  # type: ignore[call-arg]
-                    _prefetch(matrix, ahead * n_features + first)  # type: ignore[call-arg]
-                    _prefetch(matrix, ahead * n_features + first + TILE - 1)  # type: ignore[call-arg]
-                    _find_places(places, i, matrix, row * n_features + first, starts, stride)  # type: ignore[call-arg]
-                    gradient, curvature, lane = g[row], h[row], k + k
+                    _prefetch(codes, ahead * record + first)  # type: ignore[call-arg]
+                    _prefetch(codes, ahead * record + first + TILE - 1)  # type: ignore[call-arg]
+                    _prefetch(codes, ahead * record + record - 1)  # type: ignore[call-arg]
+                    _find_places(places, i, codes, row * record + first, starts, stride)  # type: ignore[call-arg]
+                    if copies:
+                        numbers[row, at_h - 1], numbers[row, at_h] = g[row], h[row]
+                    gradient, curvature, lane = numbers[row, at_h - 1], numbers[row, at_h], k + k
                     batch[i, 0], batch[i, k] = gradient, curvature
-                    batch[i, lanes - 1] = weight[row] if len(weight) else 1.0
+                    batch[i, lanes - 1] = numbers[row, at_weight] if weighted else 1.0
                     for a in range(1, k):
-                        value = basis[row, a - 1]
+                        value = numbers[row, at_weight + a]
                         batch[i, a], batch[i, k + a] = gradient * value, curvature * value
                         for b in range(a, k):
-                            batch[i, lane] = curvature * value * basis[row, b - 1]
+                            batch[i, lane] = curvature * value * numbers[row, at_weight + b]
                             lane += 1
                 for i in range(count):
                     _add_row(histogram, places, batch, i, end - first, width)  # type: ignore[call-arg]
