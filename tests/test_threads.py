@@ -14,6 +14,7 @@ import pytest
 from cyclic_te import CyclicRegressor, GBDTERegressor, datasets
 from cyclic_te.basis import Trend
 from cyclic_te.engine import holdout, rows
+from cyclic_te.gbdte import grower
 from cyclic_te.threads import reduce_threads
 
 FEATURES = ["item", "store", "price", "promotion"]
@@ -36,6 +37,7 @@ def expected():
 @pytest.mark.parametrize("settings", [{}, {"kind": GBDTERegressor, "basis": [Trend()], "n_estimators": 10}])
 def test_bit_identical_for_any_thread_count(settings, monkeypatch):
     monkeypatch.setattr(rows, "_BRIEF_SECONDS", 0)  # or most passes over so few rows would stay on one thread
+    monkeypatch.setattr(grower, "_SUMS_PER_THREAD", 1)
     np.testing.assert_array_equal(predictions(1, **settings), predictions(3, **settings))
 
 

@@ -22,7 +22,7 @@ from .rows import Rows
 try:
     from distributed import Client, LocalCluster, get_client
 except ImportError as error:
-    raise ImportError("Dask tables need dask.distributed. Install it with: pip install 'cyclic_te[dask]'") from error
+    raise ImportError("Dask tables need dask.distributed. Install this package with its [dask] extra.") from error
 
 from .cluster_crew import Crew, finish, require_same_rows
 from .cluster_rows import DaskRows
