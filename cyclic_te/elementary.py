@@ -1,6 +1,6 @@
 """`exp` and `log1p` in arithmetic that becomes vector instructions, to within three units in the last place.
 
-NumPy has such instructions for float64 only with AVX-512. Without, these functions were a quarter of a fit's time.
+NumPy has such instructions for float64 only with AVX-512. Without it, NumPy's take three to five times as long.
 """
 
 from math import factorial
